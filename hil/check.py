@@ -1,52 +1,26 @@
 """The HIL verdict: the same bits on the target as in the reference, and within budget."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from rlsgen.calls import Array, Scenario, Trace
+from rlsgen.calls import Scenario
 from rlsgen.guarded import out_of_bounds
-from rlsgen.hil.budgets import OBSERVED_ONLY, Figure, clock_of, cost_table, figure_of_call, figures_of, narrow_counter
+from rlsgen.hil.budgets import OBSERVED_ONLY, Figure, cost_table, figure_of_call, figures_of, narrow_counter
+from rlsgen.hil.comparison import Tally, run, started
 from rlsgen.hil.connection import Connection
 from rlsgen.hil.device import Device, connect
 from rlsgen.hil.diagnosis import diagnose, unsafe_options
 from rlsgen.hil.emulator import StackOverflow
+from rlsgen.hil.frames import CounterKind
 from rlsgen.hil.static_bound import bound_per_sample
 from rlsgen.hil.timing import Timing
-from rlsgen.parity import NO_SAMPLES, Mismatch, agreement, compare
+from rlsgen.parity import NO_SAMPLES, agreement
 from rlsgen.problems import Problem
 from rlsgen.reference import Reference
 from rlsgen.runner import Runner
 from rlsgen.scenarios import built_in, informative
 from rlsgen.spec import Spec
 from rlsgen.verdict import Outcome, Progress, Verdict, no_progress
-
-CHUNK = 1024
-"""Calls between reports of progress."""
-
-
-@dataclass
-class _Tally:
-    """What some scenarios gave."""
-
-    samples: int = 0
-    mismatches: int = 0
-    first: tuple[str, int, Mismatch] | None = None
-    """The scenario, the sample in it (from 1), and what differed."""
-    histogram: Counter[int] = field(default_factory=Counter)
-    others: dict[str, Counter[int]] = field(default_factory=dict)
-    """The histograms of the timed calls that are not per sample."""
-
-    def as_json(self, device: Device) -> dict[str, Any]:
-        first = None
-        if self.first:
-            scenario, sample, mismatch = self.first
-            first = mismatch.as_json(scenario, sample)
-        timing = Timing.of(self.histogram, device.greeting).as_json(clock_of(device))
-        return {"samples": self.samples, "mismatches": self.mismatches, "first_mismatch": first, "timing": timing}
 
 
 def check_hil(
@@ -55,32 +29,46 @@ def check_hil(
     connection: Connection = Connection(),  # noqa: B008 (it is frozen)
     progress: Progress = no_progress,
     reference: type[Runner] = Reference,
+    jobs: int = 1,
 ) -> Verdict:
     """Raises TargetUnreachable if the device cannot be reached, or is lost on the way."""
     try:
         with connect(spec, connection) as device:
-            return check_device(device, scenarios, progress, reference)
+            return check_device(device, scenarios, progress, reference, jobs)
     except StackOverflow as error:
         return Verdict("hil", Outcome.FAILED, "the C overflows its stack", error.problems, facts={"budgets": {}})
 
 
 def check_device(
-    device: Device, scenarios: Sequence[Scenario], progress: Progress = no_progress, reference: type[Runner] = Reference
+    device: Device,
+    scenarios: Sequence[Scenario],
+    progress: Progress = no_progress,
+    reference: type[Runner] = Reference,
+    jobs: int = 1,
 ) -> Verdict:
     """The built-in scenarios run too, so that the worst case includes the guard paths that these may never take.
 
     `reference` is for a faster runner that is known to give the reference's bits on `scenarios`.
+    On the emulator, long scenarios are shared out among `jobs` workers.
     """
     spec, greeting = device.spec, device.greeting
     given = {(scenario.name, len(scenario)) for scenario in scenarios}
     added = [scenario for scenario in built_in(spec) if (scenario.name, len(scenario)) not in given]
     added += _full_window(spec)
-    total = sum(map(len, (*scenarios, *added)))
-    own = _run(device, reference, scenarios, lambda done: progress(done, total))
-    guards = _run(device, Reference, added, lambda done: progress(own.samples + done, total))
+    total, done = sum(map(len, (*scenarios, *added))), 0
+
+    def advance(count: int) -> None:
+        nonlocal done
+        done += count
+        progress(done, total)
+
+    with started(device, reference, scenarios, advance, jobs) as finish:
+        guards = run(device, Reference, added, advance)
+        has_bound = device.is_emulated and greeting.counter is CounterKind.MODELLED
+        bound = bound_per_sample(device.firmware) if has_bound else None
+        own = finish()
 
     worst = Timing.of(own.histogram + guards.histogram, greeting)
-    bound = bound_per_sample(device.firmware) if device.is_emulated and worst.is_in_cycles else None
     figures = figures_of(device, worst, bound.cycles if bound else None)
     for name, histogram in own.others.items():
         figures.append(figure_of_call(device, name, Timing.of(histogram + guards.others[name], greeting)))
@@ -133,38 +121,7 @@ def _full_window(spec: Spec) -> list[Scenario]:
     return [Scenario("full window", rich.batches * (repeats + 1))] if repeats > 1 else []
 
 
-def _run(device: Device, runner: type[Runner], scenarios: Sequence[Scenario], report: Callable[[int], None]) -> _Tally:
-    """Compares each call's status, outputs and estimate, and the whole state at the end of each scenario."""
-    tally = _Tally()
-    for histogram in device.histograms.values():
-        histogram.clear()
-    for scenario in scenarios:
-        reference, start = runner(device.spec), tally.samples
-        device.init()
-        for chunk in (chunk for batch in scenario.batches for chunk in batch.chunks(CHUNK)):
-            found = compare(_observed(reference.replay(chunk)), _observed(device.replay(chunk)))
-            tally.mismatches += found.count
-            if found.first and not tally.first:
-                tally.first = (scenario.name, tally.samples - start + found.first.call + 1, found.first)
-            tally.samples += len(chunk)
-            report(tally.samples)
-        if not tally.first and (hidden := compare(_fields(reference.state), _fields(device.state)).first):
-            tally.mismatches, tally.first = 1, (scenario.name, len(scenario), hidden)
-    tally.histogram = sum((device.histograms[name] for name in device.budgeted), Counter())
-    tally.others = {name: each.copy() for name, each in device.histograms.items() if name not in ("update", "step")}
-    return tally
-
-
-def _observed(trace: Trace) -> dict[str, Array]:
-    outputs = {f"output {name}": values for name, values in trace.outputs.items()}
-    return {"theta": trace.theta, "status": trace.returned, **outputs}
-
-
-def _fields(state: np.void) -> dict[str, Array]:
-    return {name: np.array([state[name]]) for name in state.dtype.names or ()}
-
-
-def _summary(device: Device, own: _Tally, guards: _Tally, worst: Timing, figures: Sequence[Figure]) -> str:
+def _summary(device: Device, own: Tally, guards: Tally, worst: Timing, figures: Sequence[Figure]) -> str:
     place = device.link.name if device.is_emulated else f"{device.link.name} ({device.greeting.board})"
     summary = agreement(f"the C on {place}", own.samples, own.mismatches)
     if own.mismatches:

@@ -14,6 +14,7 @@ from rlsgen.errors import BadInput, TargetUnreachable
 from rlsgen.hil import frames
 from rlsgen.hil.boards import EMULATED
 from rlsgen.hil.connection import Connection
+from rlsgen.hil.cores import Core
 from rlsgen.hil.image import Firmware, digest_of
 from rlsgen.hil.link import BOOT_SECONDS, Link, Request
 from rlsgen.hil.serial_port import REAPPEAR_SECONDS, open_port, run_flash_command
@@ -49,6 +50,8 @@ class Device(Runner):
         self._overheads = {name: int(usage[f"{name}_overhead"]) for name in self.histograms}
         self.overrun: set[str] = set()
         """What the C has written outside of, as far as `take_stack_bytes` has asked."""
+        self.copies_stack_bytes = 0
+        """The most stack on other emulators that have run a part of this one's work."""
         self.init()
 
     def __reduce__(self) -> NoReturn:
@@ -80,7 +83,7 @@ class Device(Runner):
         usage = self._fetch("usage")
         self.overrun |= {place for bit, place in enumerate(GUARDED) if usage["overruns"] >> bit & 1}
         most = max(int(usage[f"{name}_stack"]) for name in self.budgeted)
-        return None if most == STACK_UNKNOWN else most
+        return None if most == STACK_UNKNOWN else max(most, self.copies_stack_bytes)
 
     def _drive(self, operation: Operation, inputs: list[Array], trace: Trace) -> None:
         message = self._messages[operation.name]
@@ -148,11 +151,15 @@ def connect(spec: Spec, connection: Connection = Connection()) -> Iterator[Devic
         if connection.flash:
             run_flash_command(connection.flash, {"port": url, **_images(firmware, connection.flash)})
     elif firmware.board is EMULATED:
-        url = f"emulator://{firmware.core.name}/{quote(str(firmware.image.path))}"
+        url = emulator_url(firmware.core, firmware.image.path)
     else:
         raise BadInput(f"give the --port of the {firmware.board.name}, or leave --board out to use the emulator")
     with open_port(url, connection.baud, REAPPEAR_SECONDS if connection.flash else 0) as port:
         yield Device(firmware, Link(port, name, connection.timeout, BOOT_SECONDS if connection.port else 0))
+
+
+def emulator_url(core: Core, image: Path) -> str:
+    return f"emulator://{core.name}/{quote(str(image))}"
 
 
 def _images(firmware: Firmware, command: str) -> dict[str, Path]:

@@ -40,7 +40,7 @@ class EmulatedBoard:
         shared.counter_kind = CounterKind.MODELLED if core.cycle_table else CounterKind.INSTRUCTIONS
         shared.cycles, shared.cpuid, shared.stack_floor = COUNTER_AT_RESET, core.part_number << 4, memory.ram
         self._stack_bytes = elf.address_of("rlsgen_stack_top") - memory.ram
-        self._pc = memory.flash
+        self._elf, self._pc = elf, memory.flash
         if core.is_arm:
             machine.map_registers(SYSTEM, 0x10000, "system")
             stack, self._pc = (int.from_bytes(engine.mem_read(memory.flash + at, 4), "little") for at in (0, 4))
@@ -68,6 +68,10 @@ class EmulatedBoard:
         if machine.model.has_timed_fpu and shared.cpacr & FPU_ACCESS != FPU_ACCESS:
             raise self._fault("did not switch the FPU on")
         return ctypes.string_at(shared.sent, shared.sent_count)
+
+    def write(self, symbol: str, offset: int, data: bytes) -> None:
+        """Into memory, as a debugger would."""
+        self.machine.engine.mem_write(self._elf.address_of(symbol) + offset, data)
 
     def _check_stack(self, lowest: int) -> None:
         if lowest < self.machine.shared.stack_floor:

@@ -1,7 +1,9 @@
 """Same bits: the compiled C against the NumPy reference, on the whole state and status after every call."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,10 +13,19 @@ from rlsgen.interface import Operation, interface_of
 from rlsgen.problems import Problem
 from rlsgen.reference import Reference
 from rlsgen.spec import Spec
+from rlsgen.stretches import (
+    STRETCH_BYTES,
+    Stretch,
+    are_workers_worthwhile,
+    check_jobs,
+    on_workers,
+    recorded,
+    seconds_per_call,
+)
 from rlsgen.support.wording import counted
 from rlsgen.verdict import Outcome, Progress, Verdict, no_progress
 
-CHUNK_BYTES = 1 << 19
+STRETCH_CALLS = 4096
 NO_SAMPLES = Problem("no-samples", "there were no samples to compare", "give a log with data rows")
 STATE_NOT_FINITE = Problem(
     "not-finite", "the state is no longer finite, in the reference too", "leave guard.bound and guard.check_inputs on"
@@ -84,27 +95,51 @@ def agreement(code: str, samples: int, mismatches: int) -> str:
     return f"{code} matches the Python reference bit for bit on {samples:,} samples"
 
 
-def check_parity(spec: Spec, scenarios: Sequence[Scenario], progress: Progress = no_progress) -> Verdict:
+def overruns(spec: Spec, scenarios: Sequence[Scenario]) -> set[str]:
+    """What the C writes outside of. Without guard bytes, such code would corrupt this process."""
+    found = set[str]()
+    for scenario in scenarios:
+        estimator = GuardedEstimator(spec)
+        for chunk in (chunk for batch in scenario.batches for chunk in batch.chunks(_stretch_calls(spec))):
+            estimator.replay(chunk, keep=())
+        found |= estimator.overrun
+    return found
+
+
+def check_parity(
+    spec: Spec,
+    scenarios: Sequence[Scenario],
+    progress: Progress = no_progress,
+    jobs: int = 1,
+    meanwhile: Callable[[], None] = lambda: None,
+) -> Verdict:
+    """The verdict is the same with any `jobs`. This process calls `meanwhile` once, while any workers are busy."""
+    check_jobs(jobs)
     samples, done, mismatches = sum(map(len, scenarios)), 0, 0
     problems, first, overrun = [], None, set[str]()
-    chunk_size = max(16, CHUNK_BYTES // state_dtype(spec).itemsize)
-    for scenario in scenarios:
-        runners, start = (Reference(spec), GuardedEstimator(spec)), done
-        for chunk in (chunk for batch in scenario.batches for chunk in batch.chunks(chunk_size)):
-            operation = interface_of(spec).operation(chunk.operation)
-            found = compare(*(_observed(operation, runner.replay(chunk, keep=("state",))) for runner in runners))
+
+    def stretches() -> Iterator[Stretch]:
+        for scenario in scenarios:
+            estimator = GuardedEstimator(spec)
+            yield from recorded(estimator, scenario, _stretch_calls(spec), keep=("state",))
+            overrun.update(estimator.overrun)
+
+    check = partial(_check_stretch, spec)
+    is_shared = jobs != 1 and are_workers_worthwhile(samples * seconds_per_call(Reference(spec), scenarios), jobs)
+    with on_workers(check, stretches(), jobs) if is_shared else nullcontext(map(check, stretches())) as results:
+        meanwhile()
+        for scenario, start, operation, count, found in results:
             mismatches += found.count
             if found.first and not first:
-                sample = done - start + found.first.call + 1
-                first = found.first.as_json(scenario.name, sample)
-                cause = f"first at sample {sample:,} of {scenario.name} ({operation.name}): {found.first}"
+                sample = start + found.first.call + 1
+                first = found.first.as_json(scenario, sample)
+                cause = f"first at sample {sample:,} of {scenario} ({operation}): {found.first}"
                 if np.isnan(found.first.expected):
                     problems += [Problem("host-mismatch", cause), STATE_NOT_FINITE]
                 else:
                     problems.append(Problem("host-mismatch", cause, _REPORT_IT))
-            done += len(chunk)
+            done += count
             progress(done, samples)
-        overrun |= runners[1].overrun
 
     if not samples:
         problems.append(NO_SAMPLES)
@@ -114,6 +149,20 @@ def check_parity(spec: Spec, scenarios: Sequence[Scenario], progress: Progress =
         summary += ", but writes out of bounds" * (not mismatches)
     facts = {"samples": samples, "mismatches": mismatches, "first_mismatch": first}
     return Verdict("parity", Outcome.FAILED if problems else Outcome.PASSED, summary, tuple(problems), facts=facts)
+
+
+def _stretch_calls(spec: Spec) -> int:
+    return min(max(16, STRETCH_BYTES // state_dtype(spec).itemsize), STRETCH_CALLS)
+
+
+def _check_stretch(spec: Spec, stretch: Stretch) -> tuple[str, int, str, int, Differences]:
+    """The scenario, the start, the operation, the number of calls, and what differed. It needs no compiler."""
+    reference, calls = Reference(spec), stretch.calls
+    if stretch.before is not None:
+        reference.__setstate__(np.array([stretch.before]))
+    operation = interface_of(spec).operation(calls.operation)
+    found = compare(*(_observed(operation, each) for each in (reference.replay(calls, ("state",)), stretch.trace)))
+    return stretch.scenario, stretch.start, operation.name, len(calls), found
 
 
 def _observed(operation: Operation, trace: Trace) -> dict[str, Array]:

@@ -8,13 +8,13 @@ from typing import Annotated
 import typer
 
 from rlsgen.cli.hil_options import Baud, Board, Compiler, Flags, Flash, JunitPath, Port, Target, Timeout
-from rlsgen.cli.options import AsJson, OptionalLog, ReportPath, SpecPath, Verbose
+from rlsgen.cli.options import AsJson, Jobs, OptionalLog, ReportPath, Scheduler, SpecPath, Verbose
 from rlsgen.cli.output import finish, progress_bars
 from rlsgen.hil.connection import BAUD, TIMEOUT, Connection
 from rlsgen.verdict import Verdict
 
 Check = Callable[..., Sequence[Verdict]]
-"""It takes the inputs, the connection and a maker of progress bars; and `expect`, if it has that option."""
+"""It takes the inputs, the connection and a maker of progress bars; and `expect` and `jobs`, if it has those."""
 Expect = Annotated[
     list[str] | None,
     typer.Option(
@@ -37,7 +37,8 @@ def _protect(spec: Path, data: Path | None, junit: Path | None, report: Path | N
 
 def target_command(check: Check) -> Callable[..., None]:
     """The command that runs `check`, whose docstring becomes its help."""
-    takes_expect = "expect" in inspect.signature(check).parameters
+    takes = inspect.signature(check).parameters
+    left_out = {"expect": "expect" not in takes, "jobs": "jobs" not in takes, "scheduler": "jobs" not in takes}
 
     def command(
         spec: SpecPath,
@@ -51,6 +52,8 @@ def target_command(check: Check) -> Callable[..., None]:
         flags: Flags = "",
         flash: Flash = None,
         timeout: Timeout = TIMEOUT,
+        jobs: Jobs = -1,
+        scheduler: Scheduler = None,
         junit: JunitPath = None,
         report: ReportPath = None,
         verbose: Verbose = False,
@@ -58,12 +61,14 @@ def target_command(check: Check) -> Callable[..., None]:
     ) -> None:
         from rlsgen.hil.junit import errors_to_junit, write_junit
         from rlsgen.workflows.inputs import load
+        from rlsgen.workflows.workers import on_cluster
 
         _protect(spec, data, junit, report)
-        with errors_to_junit(junit), progress_bars() as bar:
+        with errors_to_junit(junit), on_cluster(scheduler), progress_bars() as bar:
             connection = Connection(target, port, baud, board, compiler, flags, flash, timeout)
             inputs = load(spec, data)
-            verdicts = check(inputs, connection, bar, *([expect or []] if takes_expect else []))
+            own = {"expect": expect or [], "jobs": jobs}
+            verdicts = check(inputs, connection, bar, **{name: own[name] for name in own if name in takes})
             if report:
                 from rlsgen.workflows.report import write_check_report
 
@@ -72,7 +77,7 @@ def target_command(check: Check) -> Callable[..., None]:
             write_junit(junit, verdicts, inputs.spec.name)
         finish(verdicts, as_json, verbose, inputs.notes)
 
-    options = [each for each in inspect.signature(command).parameters.values() if takes_expect or each.name != "expect"]
+    options = [each for each in inspect.signature(command).parameters.values() if not left_out.get(each.name)]
     command.__dict__["__signature__"] = inspect.Signature(options)
     command.__doc__ = check.__doc__
     return command

@@ -15,3 +15,5 @@ Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Also print the f
 ReportPath = Annotated[
     Path | None, typer.Option("--report", metavar="FILE.html", help="Also write a self-contained HTML report.")
 ]
+Jobs = Annotated[int, typer.Option(metavar="N", help="Workers; -1 is one for each core.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]

@@ -1,12 +1,11 @@
 """rlsgen tune"""
 
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rlsgen.cli.options import AsJson, ReportPath, SpecPath, Verbose
+from rlsgen.cli.options import AsJson, Jobs, ReportPath, Scheduler, SpecPath, Verbose
 from rlsgen.cli.output import print_json, print_notes, print_table, print_verdicts, progress_bars
 from rlsgen.errors import BadInput
 
@@ -35,8 +34,8 @@ def command(
         list[str] | None, typer.Option(metavar="NAME", help="Try only this tracking law; may be repeated.")
     ] = None,
     form: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Try only this form; may be repeated.")] = None,
-    jobs: Annotated[int, typer.Option(metavar="N", help="Workers; -1 is one for each core.")] = -1,
-    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
+    jobs: Jobs = -1,
+    scheduler: Scheduler = None,
     report: ReportPath = None,
     verbose: Verbose = False,
     as_json: AsJson = False,
@@ -46,13 +45,13 @@ def command(
     from rlsgen.workflows.tune import tune
     from rlsgen.workflows.tune.candidates import FORMS, LAWS
     from rlsgen.workflows.tune.files import check_destinations, write_spec
-    from rlsgen.workflows.tune.trials import on_cluster
+    from rlsgen.workflows.workers import on_cluster
 
     if write and output:
         raise BadInput("--write changes SPEC itself, and -o writes another file; give one of them")
     given, logs, output = Spec.load(spec), [*data, *(more or ())], spec if write else output
     check_destinations(spec, logs, output, report, force)
-    with on_cluster(scheduler) if scheduler else nullcontext(), progress_bars() as bar:
+    with on_cluster(scheduler), progress_bars() as bar:
         choices = {"factors": forgetting or factors, "laws": law or LAWS, "forms": form or FORMS}
         tuning = tune(given, logs, **choices, jobs=jobs, progress=bar("tune"))  # type: ignore[arg-type]
     if report:

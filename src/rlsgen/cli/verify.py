@@ -11,10 +11,10 @@ if TYPE_CHECKING:
 
 @target_command
 def command(
-    inputs: "Inputs", connection: Connection, bar: Callable[[str], Progress], expect: list[str]
+    inputs: "Inputs", connection: Connection, bar: Callable[[str], Progress], expect: list[str], jobs: int
 ) -> list[Verdict]:
     """Check the C against its reference, against least squares and on the target, and the model for bias."""
     from rlsgen.analysis.derived import parse_expected
     from rlsgen.workflows.verify import verify
 
-    return verify(inputs, connection, bar, parse_expected(expect))
+    return verify(inputs, connection, bar, parse_expected(expect), jobs)

@@ -9,6 +9,7 @@ from rlsgen.analysis.identification.log_summary import LogSummary
 from rlsgen.errors import BadInput, suggestion
 from rlsgen.problems import Problem
 from rlsgen.spec import Spec
+from rlsgen.stretches import check_jobs
 from rlsgen.support.wording import listed
 from rlsgen.verdict import Outcome, Progress, Verdict, no_progress
 from rlsgen.workflows.tune.budget import check_budget
@@ -123,8 +124,7 @@ def _check_choices(
         raise BadInput(f"tune compares 2 to {MAX_FACTORS:,} forgetting factors")
     if not isinstance(factors, int) and not all(0 < factor <= 1 for factor in factors):
         raise BadInput("a forgetting factor lies above 0 and at most at 1; usual ones are 0.95 to 1")
-    if not jobs:
-        raise BadInput("jobs must be 1 or more, or -1 for all cores")
+    check_jobs(jobs)
 
 
 class _Search:

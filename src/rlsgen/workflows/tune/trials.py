@@ -1,15 +1,13 @@
 """Run candidates on logs through joblib: in threads here, or wherever the caller's joblib backend sends them."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from importlib import import_module
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+from joblib import Parallel, delayed, effective_n_jobs
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
@@ -19,7 +17,7 @@ from rlsgen.analysis.identification.scoring import Score, Scorer
 from rlsgen.analysis.logs import read_log
 from rlsgen.analysis.rows import log_scenario
 from rlsgen.calls import Columns, Trace
-from rlsgen.errors import BadInput, TargetUnreachable
+from rlsgen.errors import BadInput
 from rlsgen.estimator import Estimator
 from rlsgen.interface import FAULTS
 from rlsgen.spec import Spec
@@ -144,18 +142,3 @@ def _score(spec: Spec, source: Source, candidates: Sequence[Candidate]) -> list[
 
 def _accuracy(spec: Spec, source: Source) -> Verdict:
     return check_accuracy(spec, [log_scenario(spec, source.name, source.loaded(spec).columns or {})])
-
-
-@contextmanager
-def on_cluster(address: str) -> Iterator[None]:
-    """Send joblib's work to a Dask scheduler."""
-    try:
-        client = import_module("distributed").Client(address, timeout=10)
-    except ImportError:
-        raise BadInput("a cluster needs Dask; install it with pip install distributed") from None
-    except ValueError as error:
-        raise BadInput(f"{address} is not a scheduler's address, such as tcp://HOST:8786 ({error})") from None
-    except OSError:
-        raise TargetUnreachable(f"no Dask scheduler answers at {address}; start one with dask scheduler") from None
-    with client, parallel_config(backend="dask"):
-        yield
