@@ -13,6 +13,9 @@ STATIC_BOUND, OBSERVED_ONLY = "static bound", "observed only"
 _LABELS = {
     "cycles": "slowest sample",
     "time": "slowest sample",
+    "load_cycles": "load per sample",
+    "load_time": "load per sample",
+    "process_cycles": "slowest process",
     "ram": "RAM",
     "derived_cycles": "slowest derived",
     "trusted_cycles": "slowest trusted",
@@ -21,6 +24,8 @@ _SOURCES = {"modelled": "modelled from Arm's timings, not measured on a board", 
 _FIXES = {
     "cycles": "use fewer parameters, a cheaper form or bound, or raise the budget",
     "time": "use fewer parameters, a cheaper form or bound, a faster clock, or raise the budget",
+    "load_cycles": "raise model.decimate, use fewer parameters or a cheaper form, or raise the budget",
+    "load_time": "raise model.decimate, use fewer parameters, a cheaper form or a faster clock, or raise the budget",
     "stack": "use fewer parameters, or raise the budget",
     "flash": 'try optimize = "size" and fewer [control] and [diagnostics] functions, or raise the budget',
     "derived_cycles": "derive fewer values, or raise the budget",
@@ -31,7 +36,7 @@ _FIXES = {
 @dataclass(frozen=True)
 class Figure:
     name: str
-    """Its key in [budget]."""
+    """Its key in [budget], with "load_" in front for both halves of a sample together."""
     value: float | None
     kind: str | Problem
     """How the value was found or, without one, the problem that kept it from being measured."""
@@ -48,6 +53,10 @@ class Figure:
         return replace(self, value=value, observed=observed, instances=instances)
 
     @property
+    def _key(self) -> str:
+        return f"budget.{self.name.removeprefix('load_')}" + ", with the task's share" * self.name.startswith("load_")
+
+    @property
     def _pack(self) -> str:
         return f" for {self.instances:,} instances" if self.instances > 1 else ""
 
@@ -57,14 +66,14 @@ class Figure:
             return None
         if self.value is None:
             assert isinstance(self.kind, Problem)
-            return self.kind.within(f"budget.{self.name} cannot be checked")
+            return self.kind.within(f"{self._key} cannot be checked")
         over = f"{self._text(self.value)}{self._pack} ({self.kind}) is over the budget of {self._text(self.limit)}"
         if self.basis == STATIC_BOUND and self.observed:
             over += f" on the longest path; the worst call seen took {self._text(self.observed)}"
-        return Problem("over-budget", f"budget.{self.name}: {over}", _FIXES[self.name])
+        return Problem("over-budget", f"{self._key}: {over}", _FIXES[self.name])
 
     def _text(self, value: float) -> str:
-        if self.name == "time":
+        if self.name.endswith("time"):
             return f"{value * 1e6:,.6g} us"
         return f"{value:,} {'cycles' if self.name.endswith('cycles') else 'bytes'}"
 
@@ -85,8 +94,19 @@ def clock_of(device: Device) -> float | None:
 
 def figures_of(device: Device, worst: Timing, bound: int | None = None) -> list[Figure]:
     """`worst` holds every timed call. `bound` is the cycles of the longest path, where that is known."""
+    budget = device.spec.budget
+    memory = [Figure("stack", *_stack(device), budget.stack), Figure("flash", *_flash(device), budget.flash)]
+    ram = Figure("ram", device.greeting.state_bytes, "size of the state", budget.ram).times(budget.instances)
+    return [
+        *figures_per_sample(device, *cycles_seen(device, worst), bound),
+        *(_for_this_core(device, each) for each in memory),
+        ram,
+    ]
+
+
+def figures_per_sample(device: Device, seen: int | None, kind: str, bound: int | None) -> list[Figure]:
+    """The cycles and the time."""
     budget, clock = device.spec.budget, clock_of(device)
-    seen, kind = _cycles(device, worst)
     cycles = seen and max(seen, bound or 0)
     basis = (STATIC_BOUND if bound else OBSERVED_ONLY) if seen else None
     if cycles and clock:
@@ -95,20 +115,16 @@ def figures_of(device: Device, worst: Timing, bound: int | None = None) -> list[
         seconds, time_kind = cycles / clock, f"{kind} at {own_clock / 1e6:g} MHz{scaled}"
     else:
         seconds, time_kind = None, not_measured("the clock is not known", "set budget.clock_hz") if cycles else kind
-    of_the_core = [
+    figures = [
         Figure("cycles", cycles, kind, budget.cycles, basis, seen),
         Figure("time", seconds, time_kind, budget.time, *((basis, seen / clock) if seen and clock else (None, None))),
-        Figure("stack", *_stack(device), budget.stack),
-        Figure("flash", *_flash(device), budget.flash),
     ]
-    ram = Figure("ram", device.greeting.state_bytes, "size of the state", budget.ram)
-    figures = [*(_for_this_core(device, each) for each in of_the_core), ram]
-    return [each.times(budget.instances) if each.name in ("cycles", "time", "ram") else each for each in figures]
+    return [_for_this_core(device, each).times(budget.instances) for each in figures]
 
 
 def figure_of_call(device: Device, name: str, timing: Timing) -> Figure:
     """Of one call off the per-sample path. It counts against no budget but its own."""
-    seen, kind = _cycles(device, timing)
+    seen, kind = cycles_seen(device, timing)
     limit = device.spec.budget.derived_cycles if name == "derived" else None
     return _for_this_core(device, Figure(f"{name}_cycles", seen, kind, limit, OBSERVED_ONLY if seen else None, seen))
 
@@ -138,7 +154,7 @@ def narrow_counter(device: Device) -> Problem | None:
     return None
 
 
-def _cycles(device: Device, timing: Timing) -> tuple[int | None, str]:
+def cycles_seen(device: Device, timing: Timing) -> tuple[int | None, str]:
     if timing.unavailable:
         return None, timing.unavailable.within("timing unavailable")
     if timing.is_in_cycles:

@@ -12,7 +12,8 @@ from rlsgen.hil.device import Device, connect
 from rlsgen.hil.diagnosis import diagnose, unsafe_options
 from rlsgen.hil.emulator import StackOverflow
 from rlsgen.hil.frames import CounterKind
-from rlsgen.hil.static_bound import bound_per_sample
+from rlsgen.hil.load import Task
+from rlsgen.hil.static_bound import bound_of
 from rlsgen.hil.timing import Timing
 from rlsgen.parity import NO_SAMPLES, agreement
 from rlsgen.problems import Problem
@@ -65,13 +66,19 @@ def check_device(
     with started(device, reference, scenarios, advance, jobs) as finish:
         guards = run(device, Reference, added, advance)
         has_bound = device.is_emulated and greeting.counter is CounterKind.MODELLED
-        bound = bound_per_sample(device.firmware) if has_bound else None
+        operation = "acquire" if spec.control.queue else device.interface.per_sample
+        bound = bound_of(device.firmware, operation) if has_bound else None
         own = finish()
 
     worst = Timing.of(own.histogram + guards.histogram, greeting)
-    figures = figures_of(device, worst, bound.cycles if bound else None)
-    for name, histogram in own.others.items():
-        figures.append(figure_of_call(device, name, Timing.of(histogram + guards.others[name], greeting)))
+    others = {name: histogram + guards.others[name] for name, histogram in own.others.items()}
+    figures, bounded = figures_of(device, worst, bound.cycles if bound else None), [(worst, bound)]
+    if spec.control.queue:
+        task = Task(device, others, worst, bound)
+        figures[2:2] = task.figures()
+        bounded.append((task.timing, task.bound))
+    for name in filter(others.__contains__, ("derived", "trusted")):
+        figures.append(figure_of_call(device, name, Timing.of(others[name], greeting)))
 
     problems = [] if own.samples else [NO_SAMPLES]
     if first := own.first or guards.first:
@@ -81,9 +88,10 @@ def check_device(
         ]
     problems += unsafe_options(device) + ([out_of_bounds(device.overrun)] if device.overrun else [])
     problems += [figure.problem for figure in figures if figure.problem]
-    if bound and worst.most > bound.cycles:
-        cause = f"a call took {worst.most:,} cycles, over the static bound of {bound.cycles:,}"
-        problems.append(Problem("static-bound-exceeded", cause, "report this as a bug in rlsgen"))
+    for timing, most in bounded:
+        if most and timing.most > most.cycles:
+            cause = f"a call took {timing.most:,} cycles, over the static bound of {most.cycles:,}"
+            problems.append(Problem("static-bound-exceeded", cause, "report this as a bug in rlsgen"))
 
     notes: list[str] = []
     details = [f"per sample: {Timing.of(own.histogram, greeting)}"]

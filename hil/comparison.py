@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from rlsgen.calls import Array, Scenario, Trace
+from rlsgen.calls import Array, Calls, Scenario, Trace
 from rlsgen.hil.budgets import clock_of
 from rlsgen.hil.connection import Connection
 from rlsgen.hil.device import Device, emulator_url
@@ -45,7 +45,7 @@ class Tally:
     """The scenario, the sample in it (from 1), and what differed."""
     histogram: Counter[int] = field(default_factory=Counter)
     others: dict[str, Counter[int]] = field(default_factory=dict)
-    """The histograms of the timed calls that are not per sample."""
+    """The histograms of the timed calls that are not budgeted."""
 
     def add(self, other: "Tally") -> None:
         """Of calls that follow these."""
@@ -127,11 +127,20 @@ def _on_own_emulator(spec: Spec, connection: Connection, image: bytes, stretch: 
 
 
 def _compare_calls(device: Device, stretch: Stretch, tally: Tally) -> None:
-    found = compare(_observed(stretch.trace), _observed(device.replay(stretch.calls)))
+    found = compare(_observed(stretch.trace), _replayed(device, stretch.calls))
     tally.samples += len(stretch.calls)
     tally.mismatches += found.count
     if found.first and not tally.first:
         tally.first = (stretch.scenario, stretch.start + found.first.call + 1, found.first)
+
+
+def _replayed(device: Device, calls: Calls) -> dict[str, Array]:
+    """With a queue, the first half of the steps is made as the firmware will make them, so that each part is timed."""
+    if calls.operation != "step" or not device.spec.control.queue:
+        return _observed(device.replay(calls))
+    middle = (len(calls) + 1) // 2
+    first, second = _observed(device.replay_in_halves(calls[:middle])), _observed(device.replay(calls[middle:]))
+    return {name: np.concatenate([first[name], second[name]]) for name in first}
 
 
 def _compare_state(device: Device, stretch: Stretch, tally: Tally) -> None:
@@ -141,7 +150,7 @@ def _compare_state(device: Device, stretch: Stretch, tally: Tally) -> None:
 
 def _with_timing(device: Device, tally: Tally) -> Tally:
     tally.histogram = sum((device.histograms[name] for name in device.budgeted), Counter())
-    tally.others = {name: each.copy() for name, each in device.histograms.items() if name not in ("update", "step")}
+    tally.others = {name: each.copy() for name, each in device.histograms.items() if name not in device.budgeted}
     return tally
 
 

@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import compress
 from pathlib import Path
 from typing import NoReturn
 from urllib.parse import quote
 
 import numpy as np
 
-from rlsgen.calls import Array, Trace
+from rlsgen.calls import Array, Calls, Trace, converted
+from rlsgen.declarations import QUEUE_FLAGS
 from rlsgen.errors import BadInput, TargetUnreachable
 from rlsgen.hil import frames
 from rlsgen.hil.boards import EMULATED
@@ -19,12 +21,13 @@ from rlsgen.hil.image import Firmware, digest_of
 from rlsgen.hil.link import BOOT_SECONDS, Link, Request
 from rlsgen.hil.serial_port import REAPPEAR_SECONDS, open_port, run_flash_command
 from rlsgen.hil.wire import Message, messages_of, timed_operations
-from rlsgen.interface import Operation
+from rlsgen.interface import Operation, Status
 from rlsgen.runner import Runner
 from rlsgen.spec import Spec
 
 STACK_UNKNOWN = 0xFFFF_FFFF
 EXCHANGE_BYTES = 1 << 19
+BETWEEN_UPDATES = "acquire without rows"
 GUARDED = ("the state", "an input", "an output")
 """By their bits in the firmware's report."""
 
@@ -48,6 +51,8 @@ class Device(Runner):
             )
         usage = self._fetch("usage")
         self._overheads = {name: int(usage[f"{name}_overhead"]) for name in self.histograms}
+        if self.spec.control.queue:
+            self.histograms[BETWEEN_UPDATES] = Counter()
         self.overrun: set[str] = set()
         """What the C has written outside of, as far as `take_stack_bytes` has asked."""
         self.copies_stack_bytes = 0
@@ -70,8 +75,11 @@ class Device(Runner):
 
     @property
     def budgeted(self) -> set[str]:
-        """The per-sample operation, and `update`: a step includes one, so its cost is one that a sample can have."""
-        return {self.interface.per_sample, "update"}
+        """The per-sample operation, and `update`: a step includes one, so its cost is one that a sample can have.
+
+        With a queue, it is the interrupt's half alone.
+        """
+        return {"acquire"} if self.spec.control.queue else {self.interface.per_sample, "update"}
 
     @property
     def state(self) -> np.void:
@@ -79,11 +87,29 @@ class Device(Runner):
         return record
 
     def take_stack_bytes(self) -> int | None:
-        """The most stack of a `budgeted` call since this was last asked. None if the port cannot tell."""
+        """The most stack of a `budgeted` call since this was last asked. None if the port cannot tell.
+
+        With a queue that of `process` is added, as the interrupt may come at its deepest point, on the same stack.
+        """
         usage = self._fetch("usage")
         self.overrun |= {place for bit, place in enumerate(GUARDED) if usage["overruns"] >> bit & 1}
         most = max(int(usage[f"{name}_stack"]) for name in self.budgeted)
-        return None if most == STACK_UNKNOWN else max(most, self.copies_stack_bytes)
+        most += int(usage["process_stack"]) if self.spec.control.queue else 0
+        return None if most >= STACK_UNKNOWN else max(most, self.copies_stack_bytes)
+
+    def replay_in_halves(self, steps: Calls) -> Trace:
+        """With a queue: what these calls of `step` give, from `acquire` and `process` in turn, each timed alone."""
+        acquire, process = self._messages["acquire"], self._messages["process"]
+        arguments = np.empty(len(steps), acquire.request)
+        [arguments["signals"]] = converted(self.spec, steps)
+        with self._lock:
+            first, second = self._exchange(acquire, arguments, [process])
+            self._note_cycles("acquire", first)
+            self._note_cycles("process", second)
+            self._state["theta"] = second["estimate"][-1]
+        status, outcome = first["returned"], second["returned"]
+        status = np.where(outcome == Status.EMPTY.value, status, outcome | (status & Status.OVERRUN.value))
+        return Trace(status, {}, {"theta": second["estimate"].copy()})
 
     def _drive(self, operation: Operation, inputs: list[Array], trace: Trace) -> None:
         message = self._messages[operation.name]
@@ -104,10 +130,15 @@ class Device(Runner):
         for other, records in zip(afterwards, fetched, strict=True):
             trace.kept[other.name][:] = records["p"] if other.operation else records
         if message.is_timed:
-            wrap = 2**self.greeting.counter_bits
-            cycles = ((replies["cycles"].astype(np.int64) - self._overheads[message.name]) % wrap).tolist()
-            self.histograms[message.name].update(cycles)
-            self.cycles = cycles[-1] or None
+            self._note_cycles(message.name, replies)
+
+    def _note_cycles(self, name: str, replies: Array) -> None:
+        wrap = 2**self.greeting.counter_bits
+        cycles = ((replies["cycles"].astype(np.int64) - self._overheads[name]) % wrap).tolist()
+        self.histograms[name].update(cycles)
+        self.cycles = cycles[-1] or None
+        if name == "acquire":
+            self.histograms[BETWEEN_UPDATES].update(compress(cycles, replies["returned"] & ~np.uint32(QUEUE_FLAGS)))
 
     def _fetch(self, name: str) -> np.void:
         message = self._messages[name]

@@ -68,20 +68,25 @@ class Bound(NamedTuple):
     """Of the paths that do not report REPAIRED."""
 
 
-def bound_per_sample(firmware: Firmware) -> Bound | None:
-    """Only where the arithmetic is single instructions: software floating point loops on its operands."""
+def bound_of(firmware: Firmware, name: str, phases: Collection[int] = ()) -> Bound | None:
+    """Only where the arithmetic is single instructions: software floating point loops on its operands.
+
+    With `phases`, it covers only the calls that come so far into an interval of decimation.
+    """
     spec = firmware.spec
     if firmware.core.cycle_table != "m4" or spec.precision != "float32":
         return None
     fields = state_dtype(spec).fields
     assert fields
-    cases = [{fields["axis"][1]: axis} for axis in range(spec.regression.n)] if "axis" in fields else [{}]
-    operation = interface_of(spec).operation(interface_of(spec).per_sample)
+    takes_turns = "axis" in fields and name != "acquire"
+    cases = [{fields["axis"][1]: axis} for axis in range(spec.regression.n)] if takes_turns else [{}]
+    cases = [{fields["phase"][1]: phase} for phase in phases] or cases
+    operation = interface_of(spec).operation(name)
     pointers = 1 + sum(bool(argument.shape) for argument in operation.arguments)
     steps = STEPS_FOR_A_BUDGET if spec.budget.cycles or spec.budget.time else STEPS
     # The projection onto the limits has many paths of its own. GCC may add a suffix to its name.
     symbols = firmware.image.symbols.items()
-    apart = {address & ~1 for name, address in symbols if name.partition(".")[0] == f"{spec.name}_project"}
+    apart = {address & ~1 for symbol, address in symbols if symbol.partition(".")[0] == f"{spec.name}_project"}
     search = partial(longest_paths, firmware.image, firmware.core, f"{spec.name}_{operation.name}", pointers)
     paths = search(cases, steps, apart)
     if not paths and len(cases) > 1:

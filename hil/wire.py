@@ -13,8 +13,9 @@ from rlsgen.spec import Spec
 
 
 def timed_operations(spec: Spec) -> tuple[str, ...]:
-    """The two per-sample calls, then those that compute derived values."""
-    return ("update", "step", *["derived"] * bool(spec.derived), *["trusted"] * spec.trusts_values)
+    """The per-sample calls, then those that compute derived values."""
+    halves = ("acquire", "process") if spec.control.queue else ()
+    return ("update", "step", *halves, *["derived"] * bool(spec.derived), *["trusted"] * spec.trusts_values)
 
 
 @dataclass(frozen=True)

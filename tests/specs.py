@@ -32,6 +32,8 @@ def random_spec(seed):
             spec = _attempt(chance)
             if seed % 7 == 6:
                 spec = with_method(spec, ("output_error", "armax", "instrumental")[seed // 7 % 3])
+            if seed % 4 == 1:
+                spec = spec.replace(control={"queue": 2 + seed % 3})
             return with_front_end(spec, chance) if seed % 3 == 2 else spec
         except BadInput:
             continue

@@ -20,6 +20,9 @@ class Status(IntFlag):
     LIMITED = 0x80
     DECIMATED = 0x100
     HOLDING = 0x200
+    QUEUED = 0x400
+    OVERRUN = 0x800
+    EMPTY = 0x1000
 
 
 class ValueFlag(IntFlag):
@@ -30,7 +33,9 @@ class ValueFlag(IntFlag):
     UNDETERMINED = 0x04
 
 
-FAULTS = Status.REJECTED | Status.REPAIRED
+QUEUE_FLAGS = Status.QUEUED | Status.OVERRUN | Status.EMPTY
+"""Only `acquire` and `process` raise these."""
+FAULTS = Status.REJECTED | Status.REPAIRED | Status.OVERRUN
 NOT_APPLIED = Status.REJECTED | Status.WARMING_UP | Status.FROZEN | Status.SKIPPED | Status.OUTLIER | Status.DECIMATED
 """With any of these flags, the sample added nothing and nothing was forgotten."""
 

@@ -16,7 +16,8 @@ from rlsgen.interface import Operation, Status, interface_of
 from rlsgen.runner import Runner
 from rlsgen.spec import Spec
 
-_STATUSES = [Status(bits) for bits in range(2 * max(Status))]
+_STATUSES = [Status(bits) for bits in range(Status.QUEUED)]
+"""All that `update` can return."""
 
 
 HOST_MAIN = "rlsgen-host.c"

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from threading import RLock
@@ -126,8 +126,14 @@ class Runner(ABC):
         }
 
     def step(self, /, **signals: float) -> Status:
-        columns = {name: [value] for name, value in signals.items()}
-        return Status(int(self.replay(step_calls(self.spec, columns), keep=()).status[0]))
+        return self._with_signals("step", signals)
+
+    def acquire(self, /, **signals: float) -> Status:
+        return self._with_signals("acquire", signals)
+
+    def _with_signals(self, operation: str, signals: dict[str, float]) -> Status:
+        calls = step_calls(self.spec, {name: [value] for name, value in signals.items()})
+        return Status(int(self.replay(replace(calls, operation=operation), keep=()).status[0]))
 
     def run(self, phi: ArrayLike, y: ArrayLike, *, keep: Keep = ("theta",), **more: ArrayLike) -> Trace:
         """`update` on whole arrays; `more` is `weight` or `rows` where the model has them.

@@ -42,6 +42,8 @@ def built_in(spec: Spec) -> list[Scenario]:
         scenarios.append(Scenario("rest", tuple(plant.rest())))
     if spec.guard.check_inputs:
         scenarios.append(Scenario("bad samples", tuple(plant.bad_samples())))
+    if spec.control.queue:
+        scenarios.append(Scenario("queue", tuple(plant.queue())))
     if spec.derived or spec.trusts_values:
         reads = tuple(Calls(name) for name in ("derived", "trusted") if interface_of(spec).has(name))
         batches = (piece for batch in plant.rest() for chunk in batch.chunks(50) for piece in (*reads, chunk))
@@ -206,6 +208,22 @@ class _Plant:
                     signals=self.past_gates * self.random.uniform(1, 2, (max(self.model.n, factor), width)),
                 )
 
+    def queue(self) -> Iterator[Calls]:
+        """`acquire` and `process`: in turn, with bad signals, and with a task so late that entries are lost."""
+        factor, length, width = self.spec.model.decimate, self.spec.control.queue or 0, len(self.model.signals)
+
+        def acquire(count: int, scale: float = self.past_gates) -> Calls:
+            return calls_of(self.spec, "acquire", signals=scale * self.random.uniform(1, 2, (count, width)))
+
+        drain = Calls("process", length + 1)
+        yield from (acquire(self.model.warm_up + 1), drain)
+        for _ in range(2 * length + self.model.n):
+            yield from (acquire(factor), Calls("process"))
+        if self.spec.guard.check_inputs:
+            yield from (acquire(2 * factor, math.nan), drain)
+        for _ in range(2):
+            yield from (acquire(self.model.warm_up + (length + 2) * factor), drain)
+
     def operations(self) -> Iterator[Calls]:
         """Every other operation, with good and bad arguments, between updates."""
         spec, theta = self.spec, self.truth()
@@ -222,7 +240,7 @@ class _Plant:
             arguments["restore"] = {"block": np.stack([block ^ (np.arange(len(block)) == 13), block])}
         yield first
         for operation in interface_of(spec).operations:
-            if operation.name not in ("init", "update", "step"):
+            if operation.name not in ("init", "update", "step", "acquire"):
                 yield calls_of(spec, operation.name, **arguments.get(operation.name, {}))
                 yield self.updates(self.excitation(4), theta)
 

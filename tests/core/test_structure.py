@@ -49,11 +49,12 @@ def test_only_the_loop_macros_read_the_schedule():
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_every_field_has_a_comment_and_only_the_self_test_has_volatile(seed):
-    code = render(random_spec(seed).replace(diagnostics={"self_test": False}))
+def test_every_field_has_a_comment_and_only_the_self_test_and_the_queue_have_volatile(seed):
+    spec = random_spec(seed).replace(diagnostics={"self_test": False})
+    code = render(spec)
     members = re.findall(r"typedef struct \{\n([^}]*)\} est_t;", code.header)[0].splitlines()
     assert all(re.search(r"; /\* .{6,} \*/$", member) for member in members)
-    assert "volatile" not in code.source
+    assert ("volatile" in code.source) == bool(spec.control.queue)
 
 
 @pytest.mark.parametrize("part", [part for part in PARTS if part.path], ids=lambda part: part.__name__)

@@ -6,7 +6,9 @@ from scipy.signal import lfilter
 
 from benchmarks.models import scores, simulator, tuned
 from rlsgen import Estimator
+from rlsgen.hil import check_hil
 from rlsgen.models import built_in_names
+from rlsgen.scenarios import informative
 from rlsgen.verdict import Outcome
 from rlsgen.workflows.inputs import load
 from rlsgen.workflows.verify import verify
@@ -51,6 +53,16 @@ def test_the_written_spec_passes_verify(model, tmp_path):
     np.savez(tmp_path / "log.npz", **log)
     verdicts = verify(load(tuned(model, log), tmp_path / "log.npz"))
     assert [each.problems for each in verdicts if each.outcome == Outcome.FAILED] == []
+
+
+@SLOW
+def test_the_motor_fits_5_us_at_170_mhz():
+    spec = tuned("motor", simulator("motor").simulate().log).replace(budget={"clock_hz": 170e6, "time": 5e-6})
+    # The dearest constants: nothing folds away.
+    spec = spec.replace(constants={"advance": 1.5, "delay": 2} | {f"{name}_scale": 1e-3 for name in spec.signals})
+    verdict = check_hil(spec, informative(spec))
+    assert verdict.passed
+    assert [verdict.facts["budgets"][name]["basis"] for name in ("time", "load_time")] == ["static bound"] * 2
 
 
 def test_a_large_cell_at_1_hz_in_milliamperes_of_discharge():

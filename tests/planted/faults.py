@@ -19,6 +19,7 @@ ALL = Spec(
 SMALL = Spec(name="bad", model={"output": "y", "regressors": ["u", "w"]}, estimator={"forgetting": 0.98})
 LAGGED = SMALL.replace(model={"regressors": ["u[-1]", "u[-3]"]})
 FILTERED = LAGGED.replace(sample_time=0.01, model={"prefilter": {"lowpass": 10}})
+QUEUED = LAGGED.replace(control={"queue": 2})
 DENSE = SMALL.replace(estimator={"form": "standard"})
 SPECTRAL = SMALL.replace(guard={"bound": "spectral", "p_max": 2e4, "p_min": 1e-2, "condition_max": 1e4})
 LIMITED = SMALL.replace(guard={"theta_min": -0.5, "theta_max": 0.6})
@@ -144,6 +145,10 @@ FAULTS = {
     "a wrong cut-off": rows(FILTERED, prefilter={"lowpass": 10.5}),
     "a wrong decimation": rows(LAGGED.replace(model={"decimate": 3}), decimate=4),
     "gap does nothing": operation(LAGGED, "gap", "(void)s;"),
+    "acquire hides an overrun": operation(QUEUED, "acquire", "return SOUND & ~BAD_OVERRUN;"),
+    "process drops an entry": operation(
+        QUEUED, "process", "const uint32_t status = SOUND; (void)SOUND; return status;"
+    ),
     # The guards
     "the cyclic bound visits one axis": bound(DENSE, after_update("s->axis = 0u;")),
     "the spectral bound ignores p_max": bound(SPECTRAL, like(guard={"p_max": 1e9})),

@@ -12,7 +12,7 @@ from rlsgen.reference.arithmetic import Real, total
 from rlsgen.reference.forms.form import Form
 from rlsgen.reference.front_end import FrontEnd
 from rlsgen.reference.part import Sample
-from rlsgen.reference.state import DECIMATED, REJECTED, REPAIRED, State, innovations
+from rlsgen.reference.state import REJECTED, REPAIRED, State, innovations
 from rlsgen.spec import Spec
 from rlsgen.spec.parts import parts_of
 
@@ -34,6 +34,7 @@ class Engine:
                 self._enter(kind(self))
         self._is_reweighted = any(each.reweights for each in descriptors)
         self._has_axis = hasattr(self.s, "axis")
+        self._counts_waits = hasattr(self.s, "waited")
         self._can_hold = bool(spec.bounds.hold)
 
     def _enter(self, part: object) -> None:
@@ -107,17 +108,29 @@ class Engine:
 
     def call_step(self, status: int, phi: Array, y: Array, weight: Real) -> int:
         """Takes what the front end made of the signals."""
-        if not status:
-            sample = Sample(phi, y, weight, len(phi))
-            if refusal := self.stage("on_step", sample):
-                return self.s.counted(refusal)
-            outcome = self.update(sample)
-            self.stage("on_stepped", outcome)
-            return outcome
-        if status != DECIMATED:
+        self.s.counted(status)
+        return self.take(status, phi, y, weight) if self.is_due(status) else status
+
+    def is_due(self, status: int) -> bool:
+        """Whether this call has rows, or ends a whole interval without any."""
+        if not self._counts_waits:
+            return True
+        waited = self.s.waited
+        waited[0] = (waited[0] + 1) % self.spec.model.decimate if status else 0
+        return not waited[0]
+
+    def take(self, status: int, phi: Array, y: Array, weight: Real) -> int:
+        """An update, or with a status, a missed one."""
+        if status:
             self.stage("on_call")
             self.stage("on_break")
-        return self.s.counted(status)
+            return status
+        sample = Sample(phi, y, weight, len(phi))
+        if refusal := self.stage("on_step", sample):
+            return self.s.counted(refusal)
+        outcome = self.update(sample)
+        self.stage("on_stepped", outcome)
+        return outcome
 
     def call_gap(self) -> None:
         self.front_end.gap()

@@ -56,7 +56,7 @@ class FrontEnd:
 
     def gap(self) -> None:
         memory, slow = self._memory, self._plan.decimation
-        for name in ("filled", "phase", "intervals", *(f"run_{name}" for name in self._plan.stages)):
+        for name in ("filled", "phase", "intervals", *(f"run_{name}" for name in self._plan.screened_stages)):
             memory.counter(name)[0] = 0
         if slow:
             memory.field("sums", len(slow.terms))[:] = memory.field("early_sums", len(slow.held))[:] = 0
@@ -122,6 +122,9 @@ class FrontEnd:
 
         for name, stage in plan.stages.items():
             values, is_due = source.table([stage.tree]), is_ready([stage.tree])
+            if name not in plan.screened_stages:
+                source.series[name] = values[at, 0]
+                continue
             is_valid = is_due & self._is_in_range(values)
             is_rejected |= is_due & ~is_valid
             values[~is_valid] = 0

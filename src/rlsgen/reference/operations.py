@@ -26,7 +26,7 @@ class Reference(Runner):
         engine = self._engine
         perform = engine.operations[operation.name]
         calls: Iterable[Any] = zip(*inputs, strict=True) if inputs else repeat(())
-        if operation.name == "step":
+        if any(argument.is_signals for argument in operation.inputs):
             calls = engine.front_end.each_sample(*inputs)
         results = next(iter(trace.outputs.values()), trace.returned)
         thetas, covariances, states = (trace.kept.get(name) for name in ("theta", "covariance", "state"))

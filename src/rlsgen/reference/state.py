@@ -5,12 +5,14 @@ from types import SimpleNamespace
 import numpy as np
 
 from rlsgen.calls import Array
+from rlsgen.declarations import QUEUE_FLAGS
 from rlsgen.interface import Status, interface_of
 from rlsgen.reference.arithmetic import Real, constant, total
 from rlsgen.spec import Spec
 
 # Plain integers: flag arithmetic on the enum would cost more than the update.
-REJECTED, WARMING_UP, BOUNDED, REPAIRED, FROZEN, SKIPPED, OUTLIER, LIMITED, DECIMATED, HOLDING = map(int, Status)
+REJECTED, WARMING_UP, BOUNDED, REPAIRED, FROZEN, SKIPPED, OUTLIER, LIMITED, DECIMATED, HOLDING, *_ = map(int, Status)
+QUEUED, OVERRUN, EMPTY = map(int, QUEUE_FLAGS)
 _COUNTER_MAX = 2**32 - 1
 _PER_OUTPUT = ("theta", "carry", "least_variance", "least_residual", "mean_fit")
 
@@ -31,8 +33,8 @@ class State(SimpleNamespace):
     def counted(self, status: int) -> int:
         if status:
             for counter, flag in self._counters:
-                if status & flag and counter[0] < _COUNTER_MAX:
-                    counter[0] += 1
+                if status & flag:
+                    count(counter)
         return status
 
     def move(self, gain: Array, inverse: Real, e: Array, theta: Array, carry: Array | None = None) -> None:
@@ -46,6 +48,11 @@ class State(SimpleNamespace):
             theta[:] = moved
         else:
             theta += change
+
+
+def count(counter: Array) -> None:
+    if counter[0] < _COUNTER_MAX:
+        counter[0] += 1
 
 
 def innovations(theta: Array, row: Array, y: Array) -> Array:

@@ -10,7 +10,7 @@ from rlsgen.spec import filters
 from rlsgen.spec.decimation import Decimation, Terms
 from rlsgen.spec.expressions import Binary, Call, Expression, Node, Power, deepest_lags, walk
 from rlsgen.spec.refusals import conflict, invalid_model
-from rlsgen.spec.stages import Stage, Stages, needs
+from rlsgen.spec.stages import Stage, Stages
 
 if TYPE_CHECKING:
     from rlsgen.spec.document import Spec
@@ -65,8 +65,21 @@ class Pipeline:
         """The deepest lag of a signal."""
         return max((self.lags[name] for name in self.signals), default=0)
 
+    @cached_property
+    def screened_stages(self) -> dict[str, Stage]:
+        """The others have no state, and a later screen sees what they give: they count as written in place."""
+        is_screened_later = self.decimation or self.prefilter
+        stages = self.stages.items()
+        return {name: stage for name, stage in stages if stage.filter or self.lags[name] or not is_screened_later}
+
     def needs(self, trees: Iterable[Node]) -> dict[str, int]:
-        return needs(trees, self.stages)
+        """For each signal or screened stage that these read, how many samples before this one must have been valid."""
+        lags = deepest_lags(trees)
+        for name, stage in reversed(self.stages.items()):
+            if name in lags and name not in self.screened_stages:
+                del lags[name]
+                lags |= {read: max(lag, lags.get(read, 0)) for read, lag in deepest_lags([stage.tree]).items()}
+        return {name: lag + (self.stages[name].settling if name in self.stages else 0) for name, lag in lags.items()}
 
     def longest_run(self, stage: Stage) -> int:
         """Where the count of its valid samples in a row stops."""
@@ -80,7 +93,7 @@ class Pipeline:
         def start(trees: Iterable[Node]) -> int:
             return max((starts.get(name, 0) + count for name, count in self.needs(trees).items()), default=0)
 
-        for name, stage in self.stages.items():
+        for name, stage in self.screened_stages.items():
             starts[name] = start([stage.tree])
         slow = self.decimation
         return start(self.terms) + (slow.factor * (slow.depth + 1) - 1 if slow else 0)

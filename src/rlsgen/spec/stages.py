@@ -1,7 +1,7 @@
 """Intermediates and filter blocks, as a list of stages that run in order on every call of `step`."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING
@@ -93,8 +93,3 @@ class Stages:
             raise BadInput(invalid_model("model", cause, "use fewer, or model.prefilter"))
         self._names[source] = str(len(self.found) + 1)
         self.found.append(Stage(self._names[source], label, tree, design, settling))
-
-
-def needs(trees: Iterable[Node], stages: Mapping[str, Stage]) -> dict[str, int]:
-    """For each signal or stage that these read, how many samples before this one must have been valid."""
-    return {name: lag + (stages[name].settling if name in stages else 0) for name, lag in deepest_lags(trees).items()}

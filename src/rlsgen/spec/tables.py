@@ -10,6 +10,8 @@ MAX_ROWS = 32
 MAX_WINDOW = 100_000
 MAX_FILTER_ORDER = 16
 MAX_DECIMATION = 1000
+MAX_QUEUE = 64
+"""Twice this fits a byte, so that an 8-bit core reads and writes a position in the queue whole."""
 MAX_DERIVED = 64
 MAX_NOISE_ORDER = 8
 
@@ -175,6 +177,9 @@ class ControlTable(Table):
     freeze: bool = Field(False, description="Generate freeze and resume")
     forgetting: bool = Field(False, description="Generate set_forgetting; needs estimator.forgetting_min")
     save: bool = Field(False, description="Generate save and restore")
+    queue: int | None = Field(
+        None, ge=2, le=MAX_QUEUE, description="Generate acquire and process: how many updates may wait between them"
+    )
 
 
 class DiagnosticsTable(Table):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rlsgen.analysis.guarantees import derived_values, guards, law, methods, operations, stepping
+from rlsgen.analysis.guarantees import derived_values, guards, law, methods, operations, queueing, stepping
 from rlsgen.analysis.guarantees.bench import Bench, Broken, Untestable
 from rlsgen.interface import interface_of
 from rlsgen.problems import Problem
@@ -20,6 +20,8 @@ OPERATIONS: dict[str, Check] = {
         law.update,
         stepping.step,
         stepping.gap,
+        queueing.acquire,
+        queueing.process,
         operations.init,
         operations.theta,
         operations.predict,

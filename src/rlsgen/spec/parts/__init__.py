@@ -19,6 +19,7 @@ __all__ = ["FORMS", "LAWS", "PARTS", "Oracle", "Part", "model_kind", "parts_of"]
 PARTS: tuple[type[Part], ...] = (
     core.Estimate,
     front_end.FrontEnd,
+    front_end.Queue,
     *FORMS.values(),
     controls.Freeze,
     *MODEL_KINDS,

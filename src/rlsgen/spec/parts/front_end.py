@@ -42,7 +42,7 @@ class FrontEnd(Part):
                 yield Field(f"past_{name}", array(lag), comment=f"delay line of {label}, newest first")
         if plan.depth:
             yield Field("filled", kind="u32", comment="valid samples in the delay lines")
-        for name, stage in plan.stages.items():
+        for name, stage in plan.screened_stages.items():
             yield Field(f"run_{name}", kind="u32", comment=f"valid samples in a row of {stage.label}")
             if stage.filter:
                 yield Field(f"filter_{name}", array(stage.filter.size), comment=f"state of the {stage.label}")
@@ -50,6 +50,9 @@ class FrontEnd(Part):
         if slow := plan.decimation:
             yield Field("phase", kind="u32", comment="calls so far in this interval")
             yield Field("sums", array(len(slow.terms)), comment="each term, summed over this interval")
+            spec = self.spec
+            if spec.control.queue or spec.diagnostics.trusted is not None or spec.estimator.method != "least_squares":
+                yield Field("waited", kind="u32", comment="calls since an update was made or missed")
             if slow.held:
                 yield Field("early_sums", array(len(slow.held)), comment="the sums of the inputs, summed again")
             if slow.depth:
@@ -96,3 +99,39 @@ class FrontEnd(Part):
             if isinstance(node, Constant) and node.value and not 0 < abs(spec.real.round(node.value)) < math.inf:
                 cause = f"the constant {node.value:g} is out of range in {spec.precision}"
                 yield out_of_range("model", cause, "change it, or use float64")
+
+
+class Queue(Part):
+    """Splits `step` between an interrupt and a task. Each field of the state has one writer: Lamport's ring buffer."""
+
+    path = "control/queue"
+    keys = ("control.queue",)
+    oracle = Oracle.OF_THE_LAW
+
+    def fields(self) -> Iterator[Field]:
+        model, length = self.spec.regression, self.spec.control.queue or 0
+        values = len(model.equations) * (model.n + len(model.instruments) + model.m) + bool(model.weight)
+        yield Field("queue_rows", array(length * values), comment="each entry's regressors, outputs and any weight")
+        comment = "0 for an entry with rows, or why it has none; with OVERRUN if the one before it was lost"
+        yield Field("queue_status", array(length), kind="u32", comment=comment)
+        yield Field("queue_head", kind="u32", comment="entries that acquire has put in, modulo twice the length")
+        yield Field("queue_tail", kind="u32", comment="entries that process has taken out, likewise")
+        yield Field("queue_loss", kind="u32", comment="OVERRUN if the last entry was lost")
+        yield Field("overruns", kind="u32", comment="entries lost to a full queue; saturates", is_public=True)
+        comment = "samples that acquire flagged REJECTED; saturates"
+        yield Field("rejected_signals", kind="u32", comment=comment, is_public=True)
+
+    def operations(self) -> Iterator[Operation]:
+        spec = self.spec
+        often = f"One call in {spec.model.decimate}" if spec.model.decimate > 1 else "Each call"
+        comment = (
+            f"The interrupt's half of step: take one sample of the signals. {often} leaves an entry for process, and "
+            f"sets QUEUED. If {spec.control.queue} are waiting, it drops the new one, and sets OVERRUN instead."
+        )
+        signals = Argument("signals", array(len(spec.regression.signals)), is_signals=True)
+        yield Operation.with_status("acquire", comment, signals)
+        yield Operation.with_status(
+            "process",
+            "The task's half of step: update with the oldest entry, and return the status that step would have. "
+            "Returns EMPTY, and changes nothing, if none is waiting.",
+        )

@@ -33,6 +33,9 @@ EVENTS = {
     Status.LIMITED: "a parameter or the innovation met its limit",
     Status.HOLDING: "a parameter was held, for want of excitation",
     Status.DECIMATED: "the sample went into the average for the next update",
+    Status.QUEUED: "the interrupt left an update for the task",
+    Status.OVERRUN: "the queue was full, and an update was lost",
+    Status.EMPTY: "the task found no update waiting",
 }
 
 

@@ -12,7 +12,13 @@ from rlsgen.workflows.report.page import Page
 BINS = 120
 FAR = 10
 """A limit this many times the worst call is named but not drawn, as it would flatten the histogram."""
-_UNITS = {"cycles": ("Cycles", 1), "time": ("Time (µs)", 1e6)}
+_UNITS = {
+    "cycles": ("Cycles", 1),
+    "time": ("Time (µs)", 1e6),
+    "load_cycles": ("Load per sample (cycles)", 1),
+    "load_time": ("Load per sample (µs)", 1e6),
+    **{f"{name}_cycles": (f"Cycles of {name}", 1) for name in ("process", "derived", "trusted")},
+}
 _BYTES = {"stack": "Stack", "flash": "Flash", "ram": "RAM"}
 
 

@@ -5,6 +5,9 @@ from rlsgen.verdict import Outcome, Verdict
 
 _UNITS = {
     "cycles": "modelled cycles",
+    "load_cycles": "modelled cycles of load",
+    "time": "us modelled",
+    "load_time": "us of modelled load",
     "stack": "bytes of stack",
     "flash": "bytes of flash",
     "ram": "bytes of state",
@@ -24,7 +27,7 @@ def check_budget(spec: Spec) -> Verdict | None:
     figures = {name: figure for name, figure in hil.facts["budgets"].items() if figure["limit"] is not None}
     measured = {name: figure["value"] for name, figure in figures.items() if figure["value"] is not None}
     costs = [
-        f"{value * 1e6:.3g} us modelled" if name == "time" else f"{value:,} {_UNITS[name]}"
+        (f"{value * 1e6:.3g} " if name.endswith("time") else f"{value:,} ") + _UNITS[name]
         for name, value in measured.items()
     ]
     summary, facts = ", ".join(costs) or "not measured", {"target": spec.budget.target, "budgets": figures}
