@@ -7,7 +7,7 @@ import pytest
 from regressions import columns, held, judge, judge_signals, plain, response, rich
 from scipy.signal import lfilter
 
-from rlsgen import Spec
+from rlsgen import Estimator, Spec
 from rlsgen.analysis.accuracy import check_accuracy
 from rlsgen.analysis.rows import sample_calls
 from rlsgen.calls import Scenario
@@ -128,3 +128,21 @@ def test_a_real_change_under_weak_excitation_is_no_drift(weak, forgetting):
     x = np.vstack([rich(2000), rich(12_000, 1) * weak])
     verdict = judge(plain(estimator={"forgetting": forgetting}), x, response(x, 0.003, jump_at=8000))
     assert verdict.passed, verdict.problems
+
+
+@pytest.mark.parametrize("form", ["ud", "sqrt"])
+@pytest.mark.parametrize("column", range(3))
+def test_a_regressor_that_starts_small_leaves_no_bias(form, column):
+    spec = plain(estimator={"form": form})
+    for seed in range(4):
+        x = rich(200, seed)
+        x[0, column] = 1e-3
+        y = response(x, 1e-4)
+        error = Estimator(spec).run(x, y).theta[-1] - np.linalg.lstsq(x, y, rcond=None)[0]
+        assert np.linalg.norm(x @ error) < 0.5 * 1e-4
+
+
+def test_no_checkpoint_falls_in_the_first_rows_after_a_silent_start():
+    """Three rows fit three parameters exactly, which would pass for data without noise."""
+    x = np.vstack([np.zeros((11, 3)), rich(17)])
+    assert judge(TRACKING, x, response(x)).facts["checkpoints"] == 1

@@ -44,7 +44,7 @@ def test_other_units_of_the_family_are_found_and_trusted_only_when_right(model):
     "model",
     [
         "three_axis",
-        pytest.param("axis", marks=pytest.mark.xfail(reason="float32 rounding in the first rows")),
+        "axis",
         pytest.param("first_order", marks=pytest.mark.xfail(reason="the model stage reports a bias that is not there")),
     ],
 )

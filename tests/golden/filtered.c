@@ -70,11 +70,17 @@
 /* Past this pivot * phi^2, rounding would decide the gain. */
 #define FILTERED_LEVERAGE_MAX 1.6777216e+07f
 
+/* The weight of f, beside the regressor, in the limit on leverage. */
+#define FILTERED_PER_LEVERAGE_DIFFUSE 2.3841858e-07f
+
 /* Only absurd data lead to a smaller pivot. */
 #define FILTERED_PIVOT_MIN 1.0e-36f
 
 /* The largest finite number. */
 #define FILTERED_LARGEST 3.4028235e+38f
+
+/* From here on, an earlier column has taken the whole row. */
+#define FILTERED_LEVERAGE_DIFFUSE 4.194304e+06f
 
 /* 1 / (1 + the highest usual leverage). */
 #define FILTERED_USUAL_INVERSE 0.09090909f
@@ -266,12 +272,6 @@ static inline void filtered_count(uint32_t *counter)
     }
 }
 
-/* NaN becomes the limit. */
-static inline float filtered_at_least(float value, float limit)
-{
-    return (value > limit) ? value : limit;
-}
-
 /* Divide P by lambda, then observe the row phi with this noise variance. Gives g = P phi in `gain`, and returns
  * 1 / d with d = lambda variance + phi' g, both of the old P. Bierman's update of P = U D U',
  * with D on the diagonal of p and U above it. */
@@ -293,7 +293,7 @@ static inline float filtered_factor_observe(float *p, const float *phi, float va
     diagonal = column[0];
     f = phi[0];
     if (FILTERED_RARELY(!((f * (diagonal * f)) <= FILTERED_FALL))) {
-        const float size = filtered_square(filtered_at_least(filtered_magnitude(phi[0]), filtered_magnitude(f)));
+        const float size = filtered_square(phi[0]) + (FILTERED_PER_LEVERAGE_DIFFUSE * filtered_square(f));
         if (!((diagonal * size) <= FILTERED_LEVERAGE_MAX)) {
             diagonal = FILTERED_LEVERAGE_MAX / size;
         }
@@ -313,17 +313,20 @@ static inline float filtered_factor_observe(float *p, const float *phi, float va
     column[1] = p[2];
     diagonal = column[1];
     f = phi[1] + (column[0] * phi[0]);
+    multiplier = f * inverse;
     if (FILTERED_RARELY(!((f * (diagonal * f)) <= FILTERED_FALL))) {
-        const float size = filtered_square(filtered_at_least(filtered_magnitude(phi[1]), filtered_magnitude(f)));
+        const float size = filtered_square(phi[1]) + (FILTERED_PER_LEVERAGE_DIFFUSE * filtered_square(f));
         if (!((diagonal * size) <= FILTERED_LEVERAGE_MAX)) {
             diagonal = FILTERED_LEVERAGE_MAX / size;
+        }
+        if (alpha > FILTERED_LEVERAGE_DIFFUSE) {
+            f = 0.0f;
         }
         if (!(diagonal >= FILTERED_PIVOT_MIN)) {
             alpha = FILTERED_LARGEST;
         }
     }
     v = diagonal * f;
-    multiplier = f * inverse;
     alpha += f * v;
     inverse = 1.0f / alpha;
     drop = gain[0] * multiplier;
@@ -341,17 +344,20 @@ static inline float filtered_factor_observe(float *p, const float *phi, float va
     column[2] = p[5];
     diagonal = column[2];
     f = phi[2] + (column[0] * phi[0]) + (column[1] * phi[1]);
+    multiplier = f * inverse;
     if (FILTERED_RARELY(!((f * (diagonal * f)) <= FILTERED_FALL))) {
-        const float size = filtered_square(filtered_at_least(filtered_magnitude(phi[2]), filtered_magnitude(f)));
+        const float size = filtered_square(phi[2]) + (FILTERED_PER_LEVERAGE_DIFFUSE * filtered_square(f));
         if (!((diagonal * size) <= FILTERED_LEVERAGE_MAX)) {
             diagonal = FILTERED_LEVERAGE_MAX / size;
+        }
+        if (alpha > FILTERED_LEVERAGE_DIFFUSE) {
+            f = 0.0f;
         }
         if (!(diagonal >= FILTERED_PIVOT_MIN)) {
             alpha = FILTERED_LARGEST;
         }
     }
     v = diagonal * f;
-    multiplier = f * inverse;
     alpha += f * v;
     inverse = 1.0f / alpha;
     drop = gain[0] * multiplier;
@@ -375,17 +381,20 @@ static inline float filtered_factor_observe(float *p, const float *phi, float va
     column[3] = p[9];
     diagonal = column[3];
     f = phi[3] + (column[0] * phi[0]) + (column[1] * phi[1]) + (column[2] * phi[2]);
+    multiplier = f * inverse;
     if (FILTERED_RARELY(!((f * (diagonal * f)) <= FILTERED_FALL))) {
-        const float size = filtered_square(filtered_at_least(filtered_magnitude(phi[3]), filtered_magnitude(f)));
+        const float size = filtered_square(phi[3]) + (FILTERED_PER_LEVERAGE_DIFFUSE * filtered_square(f));
         if (!((diagonal * size) <= FILTERED_LEVERAGE_MAX)) {
             diagonal = FILTERED_LEVERAGE_MAX / size;
+        }
+        if (alpha > FILTERED_LEVERAGE_DIFFUSE) {
+            f = 0.0f;
         }
         if (!(diagonal >= FILTERED_PIVOT_MIN)) {
             alpha = FILTERED_LARGEST;
         }
     }
     v = diagonal * f;
-    multiplier = f * inverse;
     alpha += f * v;
     inverse = 1.0f / alpha;
     drop = gain[0] * multiplier;
@@ -504,6 +513,12 @@ static inline float filtered_refit(filtered_t *s, size_t first, float *own)
         sum += fit[0];
     }
     return sum;
+}
+
+/* NaN becomes the limit. */
+static inline float filtered_at_least(float value, float limit)
+{
+    return (value > limit) ? value : limit;
 }
 
 /* The factor by which column j is beyond the range of the arithmetic, if that is above 1. */

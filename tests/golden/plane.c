@@ -70,11 +70,17 @@
 /* Past this pivot * phi^2, rounding would decide the gain. */
 #define PLANE_LEVERAGE_MAX 1.6777216e+07f
 
+/* The weight of f, beside the regressor, in the limit on leverage. */
+#define PLANE_PER_LEVERAGE_DIFFUSE 2.3841858e-07f
+
 /* Only absurd data lead to a smaller pivot. */
 #define PLANE_PIVOT_MIN 1.0e-36f
 
 /* The largest finite number. */
 #define PLANE_LARGEST 3.4028235e+38f
+
+/* From here on, an earlier column has taken the whole row. */
+#define PLANE_LEVERAGE_DIFFUSE 4.194304e+06f
 
 /* 1 / (1 + the highest usual leverage). */
 #define PLANE_USUAL_INVERSE 0.09090909f
@@ -276,12 +282,6 @@ static inline void plane_count(uint32_t *counter)
     }
 }
 
-/* NaN becomes the limit. */
-static inline float plane_at_least(float value, float limit)
-{
-    return (value > limit) ? value : limit;
-}
-
 /* Divide P by lambda, then observe the row phi with this noise variance. Gives g = P phi in `gain`, and returns
  * 1 / d with d = lambda variance + phi' g, both of the old P. Bierman's update of P = U D U',
  * with D on the diagonal of p and U above it. */
@@ -303,7 +303,7 @@ static inline float plane_factor_observe(float *p, const float *phi, float varia
     diagonal = column[0];
     f = phi[0];
     if (PLANE_RARELY(!((f * (diagonal * f)) <= PLANE_FALL))) {
-        const float size = plane_square(plane_at_least(plane_magnitude(phi[0]), plane_magnitude(f)));
+        const float size = plane_square(phi[0]) + (PLANE_PER_LEVERAGE_DIFFUSE * plane_square(f));
         if (!((diagonal * size) <= PLANE_LEVERAGE_MAX)) {
             diagonal = PLANE_LEVERAGE_MAX / size;
         }
@@ -323,17 +323,20 @@ static inline float plane_factor_observe(float *p, const float *phi, float varia
     column[1] = p[2];
     diagonal = column[1];
     f = phi[1] + (column[0] * phi[0]);
+    multiplier = f * inverse;
     if (PLANE_RARELY(!((f * (diagonal * f)) <= PLANE_FALL))) {
-        const float size = plane_square(plane_at_least(plane_magnitude(phi[1]), plane_magnitude(f)));
+        const float size = plane_square(phi[1]) + (PLANE_PER_LEVERAGE_DIFFUSE * plane_square(f));
         if (!((diagonal * size) <= PLANE_LEVERAGE_MAX)) {
             diagonal = PLANE_LEVERAGE_MAX / size;
+        }
+        if (alpha > PLANE_LEVERAGE_DIFFUSE) {
+            f = 0.0f;
         }
         if (!(diagonal >= PLANE_PIVOT_MIN)) {
             alpha = PLANE_LARGEST;
         }
     }
     v = diagonal * f;
-    multiplier = f * inverse;
     alpha += f * v;
     inverse = 1.0f / alpha;
     drop = gain[0] * multiplier;
@@ -351,17 +354,20 @@ static inline float plane_factor_observe(float *p, const float *phi, float varia
     column[2] = p[5];
     diagonal = column[2];
     f = phi[2] + (column[0] * phi[0]) + (column[1] * phi[1]);
+    multiplier = f * inverse;
     if (PLANE_RARELY(!((f * (diagonal * f)) <= PLANE_FALL))) {
-        const float size = plane_square(plane_at_least(plane_magnitude(phi[2]), plane_magnitude(f)));
+        const float size = plane_square(phi[2]) + (PLANE_PER_LEVERAGE_DIFFUSE * plane_square(f));
         if (!((diagonal * size) <= PLANE_LEVERAGE_MAX)) {
             diagonal = PLANE_LEVERAGE_MAX / size;
+        }
+        if (alpha > PLANE_LEVERAGE_DIFFUSE) {
+            f = 0.0f;
         }
         if (!(diagonal >= PLANE_PIVOT_MIN)) {
             alpha = PLANE_LARGEST;
         }
     }
     v = diagonal * f;
-    multiplier = f * inverse;
     alpha += f * v;
     inverse = 1.0f / alpha;
     drop = gain[0] * multiplier;
@@ -457,6 +463,12 @@ static inline float plane_refit(plane_t *s, size_t first, float *own)
         sum += fit[0];
     }
     return sum;
+}
+
+/* NaN becomes the limit. */
+static inline float plane_at_least(float value, float limit)
+{
+    return (value > limit) ? value : limit;
 }
 
 /* The factor by which column j is beyond the range of the arithmetic, if that is above 1. */

@@ -58,6 +58,12 @@
 /* Past this pivot * phi^2, rounding would decide the gain. */
 #define SMALL_ARX_LEVERAGE_MAX 1.6777216e+07f
 
+/* The weight of f, beside the regressor, in the limit on leverage. */
+#define SMALL_ARX_PER_LEVERAGE_DIFFUSE 2.3841858e-07f
+
+/* From here on, an earlier column has taken the whole row. */
+#define SMALL_ARX_LEVERAGE_DIFFUSE 4.194304e+06f
+
 /* Only absurd data lead to a smaller pivot. */
 #define SMALL_ARX_PIVOT_MIN 1.0e-36f
 
@@ -288,12 +294,6 @@ static inline void small_arx_count(uint32_t *counter)
     }
 }
 
-/* NaN becomes the limit. */
-static inline float small_arx_at_least(float value, float limit)
-{
-    return (value > limit) ? value : limit;
-}
-
 /* Divide P by lambda, then observe the row phi with this noise variance. Gives g = P phi in `gain`, and returns
  * 1 / d with d = lambda variance + phi' g, both of the old P. Bierman's update of P = U D U',
  * with D on the diagonal of p and U above it. */
@@ -314,17 +314,20 @@ static inline float small_arx_factor_observe(float *p, const float *phi, float v
         for (size_t i = 0u; i < j; i++) {
             f += (p[small_arx_triangle_index(i, j)] * phi[i]);
         }
+        multiplier = f * inverse;
         if (SMALL_ARX_RARELY(!((f * (diagonal * f)) <= SMALL_ARX_FALL))) {
-            const float size = small_arx_square(small_arx_at_least(small_arx_magnitude(phi[j]), small_arx_magnitude(f)));
+            const float size = small_arx_square(phi[j]) + (SMALL_ARX_PER_LEVERAGE_DIFFUSE * small_arx_square(f));
             if (!((diagonal * size) <= SMALL_ARX_LEVERAGE_MAX)) {
                 diagonal = SMALL_ARX_LEVERAGE_MAX / size;
+            }
+            if (alpha > SMALL_ARX_LEVERAGE_DIFFUSE) {
+                f = 0.0f;
             }
             if (!(diagonal >= SMALL_ARX_PIVOT_MIN)) {
                 alpha = SMALL_ARX_LARGEST;
             }
         }
         v = diagonal * f;
-        multiplier = f * inverse;
         alpha += f * v;
         inverse = 1.0f / alpha;
         for (size_t i = 0u; i < j; i++) {
@@ -380,6 +383,12 @@ static inline void small_arx_correct(float *theta, float *carry, const float *ga
         carry[i] = change - (moved - old[i]);
         theta[i] = moved;
     }
+}
+
+/* NaN becomes the limit. */
+static inline float small_arx_at_least(float value, float limit)
+{
+    return (value > limit) ? value : limit;
 }
 
 /* NaN becomes the limit. */

@@ -100,6 +100,9 @@
 /* The root of the highest leverage. */
 #define TWO_EQUATIONS_ROOT_LEVERAGE_MAX 9.490626562425156e+07
 
+/* The weight of f, beside the regressor, in the limit on leverage. */
+#define TWO_EQUATIONS_PER_ROOT_LEVERAGE_DIFFUSE 2.1073424255447017e-08
+
 /* The outlier threshold, squared. */
 #define TWO_EQUATIONS_SURPRISE_MAX 16.0
 
@@ -111,6 +114,9 @@
 
 /* The largest finite number. */
 #define TWO_EQUATIONS_LARGEST 1.7976931348623157e+308
+
+/* From here on, an earlier column has taken the whole row. */
+#define TWO_EQUATIONS_LEVERAGE_DIFFUSE 2.251799813685248e+15
 
 /* The variance that each step adds. */
 #define TWO_EQUATIONS_DRIFT 1.0e-06
@@ -409,7 +415,7 @@ static double two_equations_factor_quadratic(const double *p, const double *phi)
     f = (column[0] * phi[0]);
     diagonal = column[0];
     if (TWO_EQUATIONS_RARELY(!((f * f) <= TWO_EQUATIONS_FALL))) {
-        const double size = two_equations_at_least(two_equations_magnitude(diagonal * phi[0]), two_equations_magnitude(f));
+        const double size = two_equations_magnitude(diagonal * phi[0]) + (TWO_EQUATIONS_PER_ROOT_LEVERAGE_DIFFUSE * two_equations_magnitude(f));
         if (!(size <= TWO_EQUATIONS_ROOT_LEVERAGE_MAX)) {
             const double shortening = TWO_EQUATIONS_ROOT_LEVERAGE_MAX / size;
             f *= shortening;
@@ -423,7 +429,7 @@ static double two_equations_factor_quadratic(const double *p, const double *phi)
     f = (column[0] * phi[0]) + (column[1] * phi[1]);
     diagonal = column[1];
     if (TWO_EQUATIONS_RARELY(!((f * f) <= TWO_EQUATIONS_FALL))) {
-        const double size = two_equations_at_least(two_equations_magnitude(diagonal * phi[1]), two_equations_magnitude(f));
+        const double size = two_equations_magnitude(diagonal * phi[1]) + (TWO_EQUATIONS_PER_ROOT_LEVERAGE_DIFFUSE * two_equations_magnitude(f));
         if (!(size <= TWO_EQUATIONS_ROOT_LEVERAGE_MAX)) {
             const double shortening = TWO_EQUATIONS_ROOT_LEVERAGE_MAX / size;
             f *= shortening;
@@ -452,7 +458,7 @@ static inline double two_equations_factor_observe(double *p, const double *phi, 
     diagonal = column[0];
     f = (column[0] * phi[0]);
     if (TWO_EQUATIONS_RARELY(!((f * f) <= TWO_EQUATIONS_FALL))) {
-        const double size = two_equations_at_least(two_equations_magnitude(diagonal * phi[0]), two_equations_magnitude(f));
+        const double size = two_equations_magnitude(diagonal * phi[0]) + (TWO_EQUATIONS_PER_ROOT_LEVERAGE_DIFFUSE * two_equations_magnitude(f));
         if (!(size <= TWO_EQUATIONS_ROOT_LEVERAGE_MAX)) {
             const double shortening = TWO_EQUATIONS_ROOT_LEVERAGE_MAX / size;
             diagonal *= shortening;
@@ -475,20 +481,24 @@ static inline double two_equations_factor_observe(double *p, const double *phi, 
     column[1] = p[2];
     diagonal = column[1];
     f = (column[0] * phi[0]) + (column[1] * phi[1]);
+    multiplier = f * inverse;
     if (TWO_EQUATIONS_RARELY(!((f * f) <= TWO_EQUATIONS_FALL))) {
-        const double size = two_equations_at_least(two_equations_magnitude(diagonal * phi[1]), two_equations_magnitude(f));
+        const double size = two_equations_magnitude(diagonal * phi[1]) + (TWO_EQUATIONS_PER_ROOT_LEVERAGE_DIFFUSE * two_equations_magnitude(f));
         if (!(size <= TWO_EQUATIONS_ROOT_LEVERAGE_MAX)) {
             const double shortening = TWO_EQUATIONS_ROOT_LEVERAGE_MAX / size;
             column[0] *= shortening;
             diagonal *= shortening;
             f *= shortening;
+            multiplier = f * inverse;
+        }
+        if (alpha > TWO_EQUATIONS_LEVERAGE_DIFFUSE) {
+            f = 0.0;
         }
         if (!(two_equations_square(diagonal) >= TWO_EQUATIONS_PIVOT_MIN)) {
             alpha = TWO_EQUATIONS_LARGEST;
         }
     }
     v = diagonal * f;
-    multiplier = f * inverse;
     alpha += f * f;
     inverse = 1.0 / alpha;
     ratio = two_equations_root(ratio * inverse);

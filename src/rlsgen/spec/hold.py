@@ -73,6 +73,8 @@ class Hold:
     """While a new row weighs more than this, the means are too short to judge by."""
     leverage_max: float
     """With no pivot * phi^2 above this, rounding in f moves no term of the prediction by more than the innovation."""
+    leverage_diffuse: float
+    """Without a prior, a column with this much leverage takes the whole row. f may have this many times the highest."""
     sound_inverse: float
     """Below this 1 / alpha, the sweep has lost a pivot."""
     pivot_min: float
@@ -134,6 +136,7 @@ def resolve(spec: "Spec") -> Hold | None:
         span_min=span_min,
         young=young,
         leverage_max=2 / spec.real.epsilon,
+        leverage_diffuse=1 / (2 * spec.real.epsilon),
         sound_inverse=(spec.real.epsilon / 2) ** 2 if estimator.p0 is None else 1e4 / spec.real.largest,
         pivot_min=spec.real.pivot_range[0],
         variance_max=spec.real.pivot_range[1],

@@ -76,22 +76,30 @@ def measure(
     if spec.settings.window and model.rows == 1:
         status = status & ~np.uint32(Status.BOUNDED)  # The oracle follows a window that keeps old rows.
     actions = {guard: np.flatnonzero(status & np.uint32(guard)) for guard in GUARDS}
-    rows, history, start = np.flatnonzero(applied), estimates[applied], 0
+    rows, history, start, informative = np.flatnonzero(applied), estimates[applied], 0, 0
     for count in _places(spec, history, actions):
         stop = int(rows[count - 1]) + 1
         for span in spans(start, stop, row_values(spec)):
             piece = reader.read(calls[span])
             if (used := applied[span]).any():
                 oracle.add(*(each.compress(used, axis=0) for each in (piece, estimates[span], trace.status[span])))
+                informative += int(piece[used, :, : model.n].any(axis=(1, 2)).sum())
             progress(span.stop, len(calls))
         start, estimate = stop, estimates[stop - 1].T.astype(float)
+        # After a silent start, the first rows fit exactly: they have no residual to measure a standard error by.
+        if informative < _fewest_samples(spec) and count < len(history):
+            continue
         fit = BatchFit(spec, oracle.statistics(estimate), estimate, variation)
         yield _compare(stop, fit, _still_showing(spec, actions, count), history[:count], held[stop - 1])
 
 
+def _fewest_samples(spec: Spec) -> int:
+    return 2 * spec.regression.n + 2 * FEWEST_SPARE_ROWS
+
+
 def _places(spec: Spec, estimates: Array, actions: dict[Status, Array]) -> list[int]:
     """Counts of applied samples: doubling, then even, before a guard first acts, and at the largest estimates."""
-    total, first = len(estimates), 2 * spec.regression.n + 2 * FEWEST_SPARE_ROWS
+    total, first = len(estimates), _fewest_samples(spec)
     spacing = max(total // EVEN_CHECKPOINTS, first)
     places = {*range(total, 0, -spacing), *(first << np.arange(int(spacing // first).bit_length()))}
     places.update(acted[0] for acted in actions.values() if len(acted))

@@ -46,6 +46,15 @@ def rounding_floor(fit: BatchFit, axes: Axes, history: Array) -> Array:
     # Each weight is uncertain by epsilon * age, which shows as far as old and new rows disagree.
     moved = axes.right @ ((fit.estimate - remembered[len(remembered) // 2].T) * axes.sizes[:, None]) * gains
     floor = spec.real.epsilon * (floor + 2 * updates * (noise + np.abs(moved)))
+    if (prior := fit.statistics.renewed_prior) is not None:
+        shares = np.minimum(prior / axes.sizes**2, spec.real.epsilon)
+        # A prior of weight w that is off by theta shifts the normal equations by w theta.
+        floor += along(theta * shares[:, None]) / gains**2
+        # Renewing it also counts again what a weak column's rows said of later parameters: at most about one row,
+        # where the prior and the data weigh the same. That row is off by up to a significant error.
+        weights, data = np.square(fit.axes.right) @ shares, fit.axes.gains**2
+        recounted = 4 * weights * data / np.square(weights + data + TINY)
+        floor += SIGNIFICANT * noise * (recounted.sum() / max(fit.statistics.memory, 1)) ** 0.5
     if not spec.settings.is_factored:
         # The first samples subtract nearly all of p0 from P, so their weights are off by epsilon * p0 * phi^2.
         cancelled = spec.real.epsilon * np.dot(spec.settings.p0, fit.regressor_rms**2)

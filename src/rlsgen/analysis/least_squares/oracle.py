@@ -55,6 +55,8 @@ class SufficientStatistics:
     """The data's factor with each forgetting weight squared, which shows how old the information is."""
     before_release: Array | None = None
     """A window's factor, with the prior, if it still held the rows that were taken out of the present covariance."""
+    renewed_prior: Array | None = None
+    """[n]: the most information that the hold's limit on leverage can have added, as the regressors grew."""
 
 
 def missing_equivalent(spec: Spec) -> str | None:
@@ -84,6 +86,7 @@ class Oracle(ABC):
         self._prior = 1 / np.array(spec.bounds.prior)
         """The information on each parameter that is not from the data."""
         self._is_unseen = np.ones(self.n, bool)
+        self._renewed_prior = np.zeros(self.n)
 
     @abstractmethod
     def add(self, rows: Array, estimates: Array, status: Array) -> None:
@@ -94,9 +97,15 @@ class Oracle(ABC):
         """Around an estimate [n, m]."""
 
     def _age_prior(self, rows: Array, forgetting: float = 1.0) -> None:
-        """Under the hold and without p0, a prior weighs at least 1 / leverage_max of its regressor's first square."""
+        """Under the hold and without p0, a prior weighs at least 1 / leverage_max of its regressor's first square,
+        and at most that share of its largest."""
         self._prior *= forgetting ** len(rows)
-        if (hold := self.spec.bounds.hold) and not hold.keeps_p0 and self._is_unseen.any():
+        if not (hold := self.spec.bounds.hold) or hold.keeps_p0:
+            return
+        weights = forgetting ** np.arange(len(rows) - 1.0, -1, -1)[:, None, None]
+        largest = (np.square(rows[..., : self.n]) * weights).max(axis=(0, 1))
+        self._renewed_prior = np.maximum(self._renewed_prior * forgetting ** len(rows), largest / hold.leverage_max)
+        if self._is_unseen.any():
             phi = rows[..., : self.n].reshape(-1, self.n)
             first = np.argmax(phi != 0, axis=0)
             squares = np.square(phi[first, np.arange(self.n)]) * self._is_unseen
@@ -163,6 +172,7 @@ class Exponential(Oracle):
             start_weight=self._forgetting**self.count,
             variance_share=max(squares / rows, 0.5) if rows else 1.0,
             squared_weights=self._squared if self._forgetting < 1 else None,
+            renewed_prior=self._renewed_prior,
         )
 
 
@@ -272,4 +282,4 @@ class RandomWalk(Oracle):
         remembered = np.divide(information, self._energy, out=np.zeros(n), where=self._energy > 0).max()
         with_prior = self._system(triangle(past, prior)[n:, n:], estimate)
         memory = max(remembered * self._rows, 1)
-        return SufficientStatistics(data, with_prior, self._rows, memory, updates=memory)
+        return SufficientStatistics(data, with_prior, self._rows, memory, memory, renewed_prior=self._renewed_prior)

@@ -38,6 +38,9 @@ class Factored(Form):
             self._usual, self.leverage_max, self.pivot_min = constant(
                 spec, (hold.fall, hold.leverage_max, hold.pivot_min)
             )
+            self._leverage_diffuse, self.f_weight, self.root_f_weight = constant(
+                spec, (hold.leverage_diffuse, 1 / hold.leverage_diffuse, hold.leverage_diffuse**-0.5)
+            )
             self.root_leverage_max = constant(spec, hold.leverage_max**0.5)
 
     @abstractmethod
@@ -49,8 +52,8 @@ class Factored(Form):
         """The factor's columns, and the same times their pivots: P is the first times the second's transpose."""
 
     @abstractmethod
-    def update(self, factor: Array, f: Array, alpha: Alpha) -> tuple[Array, Array, Real]:
-        """The new triangle, the gain and 1 / alpha."""
+    def update(self, factor: Array, f: Array, taken: Array, alpha: Alpha) -> tuple[Array, Array, Real]:
+        """The new triangle, the gain and 1 / alpha. `taken` is f, or zero in a column that takes none of the row."""
 
     @abstractmethod
     def pivots(self, diagonal: Array) -> Array: ...
@@ -61,7 +64,7 @@ class Factored(Form):
 
     @abstractmethod
     def limit(self, factor: Array, phi: Array, f: Array, j: int) -> None:
-        """Shorten column j, and its f, until neither f nor the regressor has more than the highest leverage."""
+        """Shorten column j, and its f, until the regressor has the highest leverage and f stays in range."""
 
     @abstractmethod
     def divide_column(self, p: Array, j: int, excess: Real) -> None: ...
@@ -73,20 +76,29 @@ class Factored(Form):
     def pivot(self, p: Array, j: int) -> Real:
         return self.pivots(p[self.triangle.diagonal[j]])
 
-    def _projected(self, p: Array, phi: Array) -> tuple[Array, Array, bool]:
-        """The factor and f, with each leverage limited; and whether every pivot has survived that."""
-        factor, phi, is_sound = self.triangle.unpack(p), phi[self.order], True
+    def _projected(self, p: Array, phi: Array) -> tuple[Array, Array, list[int]]:
+        """The factor and f, with each leverage limited; and the columns whose leverage was unusual."""
+        factor, phi, unusual = self.triangle.unpack(p), phi[self.order], []
         f = self.project(factor, phi)
         if self._hold and not (is_usual := self.leverages(factor, f) <= self._usual).all():
-            f = f.copy()
-            for j in np.flatnonzero(~is_usual).tolist():
+            f, unusual = f.copy(), np.flatnonzero(~is_usual).tolist()
+            for j in unusual:
                 self.limit(factor, phi, f, j)
-                is_sound &= bool(self.pivots(factor[j, j]) >= self.pivot_min)
-        return factor, f, is_sound
+        return factor, f, unusual
+
+    def _taken(self, factor: Array, f: Array, unusual: list[int], start: Real) -> Array:
+        """The exact diffuse start: once a column has taken the whole row, later unusual ones take none of it."""
+        if not (unusual and self._hold and self._hold.is_diffuse):
+            return f
+        before, taken = running_sum(np.concatenate(((start,), self.leverages(factor, f)))), f.copy()
+        taken[[j for j in unusual if before[j] > self._leverage_diffuse]] = 0
+        return taken
 
     def try_observe(self, p: Array, phi: Array, variance: Real, inverse_lambda: Real) -> tuple[Array, Real]:
-        factor, f, is_sound = self._projected(p, phi)
-        p[:], gain, inverse = self.update(factor, f, Alpha(variance, inverse_lambda))
+        factor, f, unusual = self._projected(p, phi)
+        is_sound = all(self.pivots(factor[j, j]) >= self.pivot_min for j in unusual)
+        taken = self._taken(factor, f, unusual, variance / inverse_lambda)
+        p[:], gain, inverse = self.update(factor, f, taken, Alpha(variance, inverse_lambda))
         return gain[self.column_of], inverse if is_sound else self.zero
 
     def quadratic(self, p: Array, phi: Array) -> Real:
@@ -97,7 +109,7 @@ class Factored(Form):
         axis = self.column_of[axis]
         f = self.columns(p)[0][axis]
         f[:axis] = 0
-        updated, gain, inverse = self.update(self.triangle.unpack(p), f, Alpha(variance, self.one, axis))
+        updated, gain, inverse = self.update(self.triangle.unpack(p), f, f, Alpha(variance, self.one, axis))
         start = axis * (axis + 1) // 2
         p[start:] = updated[start:]
         return gain[self.column_of], inverse

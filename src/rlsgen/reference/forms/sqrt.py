@@ -25,7 +25,7 @@ class SquareRoot(Factored):
         return f * f
 
     def limit(self, factor: Array, phi: Array, f: Array, j: int) -> None:
-        size = at_least(abs(factor[j, j] * phi[j]), abs(f[j]))
+        size = abs(factor[j, j] * phi[j]) + self.root_f_weight * abs(f[j])
         if not size <= self.root_leverage_max:
             shortening = self.root_leverage_max / size
             if p0 := self.kept_pivots[j]:
@@ -40,11 +40,11 @@ class SquareRoot(Factored):
     def unit_step(self, p: Array, step: Real, j: int) -> Real:
         return step / p[self.triangle.diagonal[j]]
 
-    def update(self, factor: Array, f: Array, alpha: Alpha) -> tuple[Array, Array, Real]:
-        inverse, ratio = alpha(f * f)
+    def update(self, factor: Array, f: Array, taken: Array, alpha: Alpha) -> tuple[Array, Array, Real]:
+        inverse, ratio = alpha(taken * taken)
         multiplier = f * inverse[:-1]
         ratio = np.sqrt(ratio)
-        gain_before, gain = self.gains(factor * f, alpha.first)
+        gain_before, gain = self.gains(factor * taken, alpha.first)
         p = self.triangle.pack(factor) - gain_before * multiplier[self.triangle.columns]
         p[self.triangle.diagonal] = factor.diagonal()
         return p * ratio[self.triangle.columns], gain, inverse[-1]

@@ -22,7 +22,7 @@ class UD(Factored):
         return np.asarray(f * (factor.diagonal() * f))
 
     def limit(self, factor: Array, phi: Array, f: Array, j: int) -> None:
-        size = np.square(at_least(abs(phi[j]), abs(f[j])))
+        size = phi[j] * phi[j] + self.f_weight * (f[j] * f[j])
         if not factor[j, j] * size <= self.leverage_max:
             limit, p0 = self.leverage_max / size, self.kept_pivots[j]
             factor[j, j] = at_least(limit, at_most(factor[j, j], p0)) if p0 else limit
@@ -33,10 +33,10 @@ class UD(Factored):
     def unit_step(self, p: Array, step: Real, j: int) -> Real:
         return step
 
-    def update(self, factor: Array, f: Array, alpha: Alpha) -> tuple[Array, Array, Real]:
+    def update(self, factor: Array, f: Array, taken: Array, alpha: Alpha) -> tuple[Array, Array, Real]:
         diagonal = factor.diagonal()
-        v = diagonal * f
-        inverse, ratio = alpha(f * v)
+        v = diagonal * taken
+        inverse, ratio = alpha(taken * v)
         multiplier = f * inverse[:-1]
         gain_before, gain = self.gains(np.where(self.triangle.is_above, factor * v, v), alpha.first)
         p = self.triangle.pack(factor) - gain_before * multiplier[self.triangle.columns]
