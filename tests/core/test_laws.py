@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy.optimize import lsq_linear
-from specs import COVARIANCE_FORMS, plain, rich
+from specs import BARE, COVARIANCE_FORMS, plain, rich
 
 from rlsgen import Estimator, Reference, Spec, Status
 
@@ -173,6 +173,20 @@ def test_limits_project_in_the_metric_of_the_information(form):
         limited += runner.update(phi, y) == Status.LIMITED
         assert runner.theta == pytest.approx(lsq_linear(root, root @ theta, (low, high), "bvls").x, abs=1e-7)
     assert limited > 30
+
+
+@pytest.mark.parametrize("n", [6, 16])
+def test_limits_project_exactly_when_collinear_data_push_on_many_at_once(n):
+    normal = np.random.default_rng(n).normal
+    mixing = np.linalg.qr(normal(size=(n, n)))[0] * np.logspace(0, 2, n) @ np.linalg.qr(normal(size=(n, n)))[0]
+    estimator = Estimator(plain(n, "float64", {"theta_min": -0.3, "theta_max": 0.3, **BARE}, forgetting=0.9, p0=1))
+    for phi in normal(size=(100, n)) @ mixing:
+        y = 3 * phi @ normal(size=n)
+        theta, p = observe(estimator.theta, estimator.covariance / 0.9, phi, y - estimator.predict(phi))
+        root = np.linalg.cholesky(np.linalg.inv(p)).T
+        estimator.update(phi, y)
+        nearest = lsq_linear(root, root @ theta, (-0.3, 0.3), "bvls", tol=1e-14, max_iter=1000).x
+        assert estimator.theta == pytest.approx(nearest, abs=1e-6)
 
 
 @every_form

@@ -76,6 +76,9 @@
 /* The gap between 1 and the next number. */
 #define CLIPPED_EPSILON 1.1920929e-07f
 
+/* Keeps a sum of squares clear of underflow. */
+#define CLIPPED_SIDE_MIN 3.1401849e-16f
+
 /* The squared cosine below which columns count as orthogonal. */
 #define CLIPPED_ORTHOGONAL 6.82121e-13f
 
@@ -473,18 +476,152 @@ static inline uint32_t clipped_is_within_limits(const float *w, float *v, float 
     return clipped_is_below(g, 1.0f / lowest);
 }
 
-/* Make columns a and b orthogonal, and revise their squared lengths. Returns 0 if they were orthogonal already. */
-static inline uint32_t clipped_rotate(float *w, float *length, size_t a, size_t b)
+/* Of w' w for a triangular w, and for the eigenvalue that is furthest from the other two. */
+static inline void clipped_outer_eigenvector(const float *w, float unit, float *z)
 {
-    float overlap;
-    overlap = (w[a] * w[b]);
-    for (size_t i = 1u; i < 3u; i++) {
-        overlap += (w[(i * 3u) + a] * w[(i * 3u) + b]);
+    float g[6];
+    g[0] = (w[0] * w[0]);
+    g[1] = (w[0] * w[1]);
+    g[2] = (w[1] * w[1]) + (w[4] * w[4]);
+    g[3] = (w[0] * w[2]);
+    g[4] = (w[1] * w[2]) + (w[4] * w[5]);
+    g[5] = (w[2] * w[2]);
+    for (size_t k = 1u; k < 3u; k++) {
+        g[5] += (w[(k * 3u) + 2u] * w[(k * 3u) + 2u]);
     }
-    if (!(((overlap / length[a]) * overlap) > (CLIPPED_ORTHOGONAL * length[b]))) {
-        return 0u;
+    for (size_t k = 0u; k < 6u; k++) {
+        g[k] *= unit;
     }
+    g[0] -= 0.33333334f;
+    g[2] -= 0.33333334f;
+    g[5] -= 0.33333334f;
 
+    /* Without a trace, the eigenvalues solve x^3 = spread x + determinant. A parabola gives the outer one to 0.1%. */
+    const float spread = (((1.4210855e-14f + (g[1] * g[1])) + (g[3] * g[3])) + (g[4] * g[4])) + clipped_magnitude((g[0] * g[0]) - (g[2] * g[5]));
+    const float determinant = ((g[0] * ((g[2] * g[5]) - (g[4] * g[4]))) + (g[1] * ((g[4] * g[3]) - (g[1] * g[5])))) + (g[3] * ((g[1] * g[4]) - (g[2] * g[3])));
+    const float size = (determinant < 0.0f) ? -clipped_root(spread) : clipped_root(spread);
+    const float per_cube = 1.0f / (spread * size);
+    const float skew = determinant * per_cube;
+    const float outer = size * (1.0f + (skew * (0.487f - (0.223f * skew))));
+
+    /* Inverse iteration with that shift. The adjugate stands for the inverse, and its largest column is the first step. */
+    float adjugate[6];
+    g[0] -= outer;
+    g[2] -= outer;
+    g[5] -= outer;
+    adjugate[0] = (g[2] * g[5]) - (g[4] * g[4]);
+    adjugate[1] = (g[4] * g[3]) - (g[1] * g[5]);
+    adjugate[2] = (g[5] * g[0]) - (g[3] * g[3]);
+    adjugate[3] = (g[1] * g[4]) - (g[2] * g[3]);
+    adjugate[4] = (g[3] * g[1]) - (g[4] * g[0]);
+    adjugate[5] = (g[0] * g[2]) - (g[1] * g[1]);
+    if ((adjugate[0] > adjugate[2]) && (adjugate[0] > adjugate[5])) {
+        z[0] = adjugate[0];
+        z[1] = adjugate[1];
+        z[2] = adjugate[3];
+    } else if (adjugate[2] > adjugate[5]) {
+        z[0] = adjugate[1];
+        z[1] = adjugate[2];
+        z[2] = adjugate[4];
+    } else {
+        z[0] = adjugate[3];
+        z[1] = adjugate[4];
+        z[2] = adjugate[5];
+    }
+    const float per_spread = per_cube * size;
+    float last[3];
+    last[0] = z[0] * per_spread;
+    last[1] = z[1] * per_spread;
+    last[2] = z[2] * per_spread;
+    z[0] = ((adjugate[0] * last[0]) + (adjugate[1] * last[1])) + (adjugate[3] * last[2]);
+    z[1] = ((adjugate[1] * last[0]) + (adjugate[2] * last[1])) + (adjugate[4] * last[2]);
+    z[2] = ((adjugate[3] * last[0]) + (adjugate[4] * last[1])) + (adjugate[5] * last[2]);
+}
+
+/* For three columns: one becomes an eigenvector, and a single rotation then parts the other two. */
+static inline void clipped_closed_form(float *w, float trace)
+{
+    const float unit = 1.0f / trace;
+    float z[3];
+    float column[CLIPPED_N];
+    float cosine;
+    float sine;
+    clipped_outer_eigenvector(w, unit, z);
+    for (size_t i = 0u; i < 3u; i++) {
+        column[i] = w[(i * 3u) + 2u];
+    }
+    for (size_t turn = 0u; turn < 2u; turn++) {
+        const size_t here = 2u - turn;
+        const size_t next = here - 1u;
+        const float opposite = (clipped_magnitude(-z[here]) > CLIPPED_SIDE_MIN) ? -z[here] : CLIPPED_SIDE_MIN;
+        const float radius = clipped_root(clipped_square(z[next]) + clipped_square(opposite));
+        const float reciprocal = 1.0f / radius;
+        cosine = z[next] * reciprocal;
+        sine = opposite * reciprocal;
+        z[next] = radius;
+        float old;
+        float part[4];
+        for (size_t i = 0u; i < 3u; i++) {
+            old = w[(i * 3u) + next];
+            part[0] = sine * old;
+            part[1] = cosine * column[i];
+            part[2] = sine * column[i];
+            part[3] = cosine * old;
+            part[0] += part[1];
+            column[i] = part[3] - part[2];
+            w[(i * 3u) + here] = part[0];
+        }
+    }
+    for (size_t i = 0u; i < 3u; i++) {
+        w[(i * 3u)] = column[i];
+    }
+    float block[3];
+    block[0] = (w[1] * w[1]);
+    for (size_t i = 1u; i < 3u; i++) {
+        block[0] += (w[(i * 3u) + 1u] * w[(i * 3u) + 1u]);
+    }
+    block[1] = (w[1] * w[2]);
+    for (size_t i = 1u; i < 3u; i++) {
+        block[1] += (w[(i * 3u) + 1u] * w[(i * 3u) + 2u]);
+    }
+    block[2] = (w[2] * w[2]);
+    for (size_t i = 1u; i < 3u; i++) {
+        block[2] += (w[(i * 3u) + 2u] * w[(i * 3u) + 2u]);
+    }
+    const float overlap = block[1] * unit;
+    const float gap = (block[2] - block[0]) * (0.5f * unit);
+    const float reach = clipped_root(clipped_square(gap) + clipped_square(overlap));
+    const float side = gap + ((gap < 0.0f) ? -reach : reach);
+    for (size_t i = 0u; i < 3u; i++) {
+        column[i] = w[(i * 3u) + 2u];
+    }
+    {
+        const float opposite = (clipped_magnitude(overlap) > CLIPPED_SIDE_MIN) ? overlap : CLIPPED_SIDE_MIN;
+        const float radius = clipped_root(clipped_square(side) + clipped_square(opposite));
+        const float reciprocal = 1.0f / radius;
+        cosine = side * reciprocal;
+        sine = opposite * reciprocal;
+        float old;
+        float part[4];
+        for (size_t i = 0u; i < 3u; i++) {
+            old = w[(i * 3u) + 1u];
+            part[0] = sine * old;
+            part[1] = cosine * column[i];
+            part[2] = sine * column[i];
+            part[3] = cosine * old;
+            part[0] += part[1];
+            column[i] = part[3] - part[2];
+            w[(i * 3u) + 2u] = part[0];
+        }
+    }
+    for (size_t i = 0u; i < 3u; i++) {
+        w[(i * 3u) + 1u] = column[i];
+    }
+}
+
+/* Make columns a and b orthogonal, and revise their squared lengths. */
+static inline void clipped_rotate(float *w, float *length, size_t a, size_t b, float overlap)
+{
     /* The tangent is the smaller root of t^2 + 2 t gap / overlap = 1, scaled so that no square overflows. */
     const float gap = 0.5f * (length[b] - length[a]);
     const float unit = 1.0f / (clipped_magnitude(gap) + clipped_magnitude(overlap));
@@ -508,11 +645,10 @@ static inline uint32_t clipped_rotate(float *w, float *length, size_t a, size_t 
     for (size_t i = 1u; i < 3u; i++) {
         length[b] += (w[(i * 3u) + b] * w[(i * 3u) + b]);
     }
-    return 1u;
 }
 
 /* Rotate the columns of w until they are P's eigenvectors; their squared lengths are then its eigenvalues. */
-static inline void clipped_eigenvalues(float *w, float *length)
+static inline void clipped_eigenvalues(float *w, float *length, uint32_t sweeps)
 {
     for (size_t j = 0u; j < 3u; j++) {
         length[j] = (w[j] * w[j]);
@@ -520,12 +656,30 @@ static inline void clipped_eigenvalues(float *w, float *length)
             length[j] += (w[(i * 3u) + j] * w[(i * 3u) + j]);
         }
     }
+    float column[CLIPPED_N];
+    float overlap;
+    float term[2];
     uint32_t rotated = 1u;
-    for (uint32_t sweep = 0u; (sweep < 16u) && (rotated != 0u); sweep++) {
+    for (uint32_t sweep = 0u; (sweep < sweeps) && (rotated != 0u); sweep++) {
         rotated = 0u;
         for (size_t b = 1u; b < 3u; b++) {
+            for (size_t i = 0u; i < 3u; i++) {
+                column[i] = w[(i * 3u) + b];
+            }
             for (size_t a = 0u; a < b; a++) {
-                rotated |= clipped_rotate(w, length, a, b);
+                overlap = column[0] * w[a];
+                term[0] = column[1] * w[3u + a];
+                term[1] = column[2] * w[6u + a];
+                overlap += term[0];
+                term[0] = term[1];
+                overlap += term[0];
+                if (((overlap / length[a]) * overlap) > (CLIPPED_ORTHOGONAL * length[b])) {
+                    clipped_rotate(w, length, a, b, overlap);
+                    for (size_t i = 0u; i < 3u; i++) {
+                        column[i] = w[(i * 3u) + b];
+                    }
+                    rotated = 1u;
+                }
             }
         }
     }
@@ -560,8 +714,9 @@ static void clipped_clip_eigenvalues(float *p, clipped_status_t *status)
     if (clipped_is_within_limits(w, v, trace) != 0u) {
         return;
     }
+    clipped_closed_form(w, trace);
     float length[CLIPPED_N];
-    clipped_eigenvalues(w, length);
+    clipped_eigenvalues(w, length, 10u);
     float smallest = length[0];
     float largest = length[0];
     for (size_t j = 1u; j < 3u; j++) {
@@ -581,7 +736,7 @@ static void clipped_clip_eigenvalues(float *p, clipped_status_t *status)
     float stretch;
     for (size_t j = 0u; j < 3u; j++) {
         if ((length[j] > CLIPPED_P_MAX) || (length[j] < lowest)) {
-            stretch = clipped_root((length[j] < lowest) ? lowest : CLIPPED_P_MAX) / clipped_root(length[j]);
+            stretch = ((length[j] < lowest) ? clipped_root(lowest) : clipped_root(CLIPPED_P_MAX)) / clipped_root(length[j]);
             for (size_t i = 0u; i < 3u; i++) {
                 w[(i * 3u) + j] *= stretch;
             }

@@ -804,15 +804,19 @@ static inline void small_arx_factor_from_root(float *p, float *w)
 {
     float pivot;
     float u;
+    float row[SMALL_ARX_N];
     for (size_t j_left = 7u; j_left > 0u; j_left--) {
         const size_t j = j_left - 1u;
-        pivot = small_arx_dot(&w[(j * 7u)], &w[(j * 7u)]);
+        for (size_t k = 0u; k < 7u; k++) {
+            row[k] = w[(j * 7u) + k];
+        }
+        pivot = small_arx_dot(row, row);
         p[small_arx_triangle_index(j, j)] = pivot;
         for (size_t i = 0u; i < j; i++) {
-            u = small_arx_dot(&w[(i * 7u)], &w[(j * 7u)]) / pivot;
+            u = small_arx_dot(&w[(i * 7u)], row) / pivot;
             p[small_arx_triangle_index(i, j)] = u;
             for (size_t k = 0u; k < 7u; k++) {
-                w[(i * 7u) + k] -= u * w[(j * 7u) + k];
+                w[(i * 7u) + k] -= u * row[k];
             }
         }
     }

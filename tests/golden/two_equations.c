@@ -826,118 +826,203 @@ double output)
     return status;
 }
 
-/* Where P is singular to rounding, as at the start, pinned parameters may hold a free one outside its limits. Push on
- * it until the force on one of them is gone (Goldfarb and Idnani's dual step). Returns that one, or N if there is none. */
-static size_t two_equations_unblock(const double *a, const double *side, const double *pivot_min, double *input, double *output)
+/* One column of P. */
+static inline void two_equations_factor_column(const double *p, size_t axis, double *column)
 {
-    size_t stuck = 0u;
-    while ((stuck < 2u) && ((two_equations_magnitude(side[stuck]) > 0.0) || !((output[stuck] < TWO_EQUATIONS_THETA_MIN) || (output[stuck] > TWO_EQUATIONS_THETA_MAX)))) {
-        stuck++;
+    double sum[TWO_EQUATIONS_N];
+    double f;
+    sum[0] = 0.0;
+    sum[1] = 0.0;
+    if (axis == 0u) {
+        f = p[0];
+        sum[0] += p[0] * f;
     }
-    if (stuck == 2u) {
-        return 2u;
-    }
-    const double inward = (output[stuck] < TWO_EQUATIONS_THETA_MIN) ? 1.0 : -1.0;
-    const double noise = pivot_min[stuck];
-    double push[TWO_EQUATIONS_N];
-    double slope[TWO_EQUATIONS_N];
-    for (size_t i = 0u; i < 2u; i++) {
-        push[i] = (i == stuck) ? inward : 0.0;
-        slope[i] = a[(i * 2u) + stuck] * inward;
-    }
-    size_t freed = 2u;
-    double step = TWO_EQUATIONS_ENERGY_MAX;
-    for (size_t i = 0u; i < 2u; i++) {
-        if (((side[i] * slope[i]) < 0.0) && (two_equations_square(slope[i]) > (noise * a[(i * 2u) + i]))) {
-            const double ratio = -output[i] / slope[i];
-            if (ratio < step) {
-                step = ratio;
-                freed = i;
-            }
-        }
-    }
-    if (freed < 2u) {
-        for (size_t i = 0u; i < 2u; i++) {
-            input[i] += push[i] * step;
-            output[i] += slope[i] * step;
-        }
-        output[freed] = 0.0;
-    }
-    return freed;
+    f = p[1u + axis];
+    sum[0] += (p[1] * f);
+    sum[1] += p[2] * f;
+    column[0] = sum[0];
+    column[1] = sum[1];
 }
 
-/* Swap input and output k of the linear map a. */
-static void two_equations_exchange(double *a, size_t k)
+/* The parameter that is the most standard deviations outside its limits, or N. Any other takes several times the steps. */
+static inline size_t two_equations_furthest_outside(const double *value, const double *variance)
 {
-    const double reciprocal = 1.0 / a[(k * 2u) + k];
-    for (size_t i = 0u; i < 2u; i++) {
-        if (i != k) {
-            const double ratio = a[(i * 2u) + k] * reciprocal;
-            for (size_t j = 0u; j < 2u; j++) {
-                a[(i * 2u) + j] -= ratio * a[(k * 2u) + j];
-            }
-            a[(i * 2u) + k] = ratio;
+    size_t worst = 2u;
+    double most = 0.0;
+    if ((value[0] < TWO_EQUATIONS_THETA_MIN) || (value[0] > TWO_EQUATIONS_THETA_MAX)) {
+        const double excess = value[0] - ((value[0] < TWO_EQUATIONS_THETA_MIN) ? TWO_EQUATIONS_THETA_MIN : TWO_EQUATIONS_THETA_MAX);
+        const double distance = (excess / two_equations_magnitude(variance[0])) * excess;
+        if (!(distance < most)) {
+            most = distance;
+            worst = 0u;
         }
     }
-    for (size_t j = 0u; j < 2u; j++) {
-        a[(k * 2u) + j] *= -reciprocal;
+    if ((value[1] < TWO_EQUATIONS_THETA_MIN) || (value[1] > TWO_EQUATIONS_THETA_MAX)) {
+        const double excess = value[1] - ((value[1] < TWO_EQUATIONS_THETA_MIN) ? TWO_EQUATIONS_THETA_MIN : TWO_EQUATIONS_THETA_MAX);
+        const double distance = (excess / two_equations_magnitude(variance[1])) * excess;
+        if (!(distance < most)) {
+            worst = 1u;
+        }
     }
-    a[(k * 2u) + k] = reciprocal;
+    return worst;
 }
 
-/* Solve theta += P force by principal pivoting. A free parameter has input force 0 and its value as output;
- * a pinned one has its limit as input and its force as output. `side` is the sign that this force must have. */
-static TWO_EQUATIONS_NEVER_INLINE void two_equations_project(const double *p, double *theta)
+static inline size_t two_equations_being_pushed(const double *inward)
+{
+    size_t k = 0u;
+    while ((k < 1u) && !(two_equations_magnitude(inward[k]) > 0.0)) {
+        k++;
+    }
+    return k;
+}
+
+/* From a column of P to the same column of the map a, in which the pinned parameters stay in place. */
+static inline void two_equations_hold_pinned(const double *a, const double *side, const double *column, double *slope)
+{
+    slope[0] = (two_equations_magnitude(side[0]) > 0.0) ? 0.0 : column[0];
+    slope[1] = (two_equations_magnitude(side[1]) > 0.0) ? 0.0 : column[1];
+    if (two_equations_magnitude(side[0]) > 0.0) {
+        slope[0] -= a[0] * column[0];
+        slope[1] -= a[1] * column[0];
+    }
+    if (two_equations_magnitude(side[1]) > 0.0) {
+        slope[0] -= a[2] * column[1];
+        slope[1] -= a[3] * column[1];
+    }
+}
+
+/* Swap input and output k of the linear map a, of which only column k and those of the pinned parameters are kept.
+ * `variance` follows its diagonal, for the free parameters. */
+static inline void two_equations_exchange(double *a, const double *side, size_t k, double *variance)
+{
+    double *const own = &a[(k * 2u)];
+    const double reciprocal = 1.0 / own[k];
+    const double weight = (two_equations_magnitude(side[k]) > 0.0) ? -reciprocal : reciprocal;
+    if ((k != 0u) && (two_equations_magnitude(side[0]) > 0.0)) {
+        const double ratio = a[k] * reciprocal;
+        a[0] -= own[0] * ratio;
+        a[1] -= own[1] * ratio;
+        a[k] = -ratio;
+    }
+    if ((k != 1u) && (two_equations_magnitude(side[1]) > 0.0)) {
+        const double ratio = a[2u + k] * reciprocal;
+        a[2] -= own[0] * ratio;
+        a[3] -= own[1] * ratio;
+        a[2u + k] = -ratio;
+    }
+    variance[0] += (own[0] * weight) * own[0];
+    own[0] *= reciprocal;
+    variance[1] += (own[1] * weight) * own[1];
+    own[1] *= reciprocal;
+    own[k] = reciprocal;
+    variance[k] = reciprocal;
+}
+
+/* Goldfarb and Idnani's dual method: push on a parameter until it is at its limit, and pin it. If the force on a pinned
+ * one runs out first, free that one and push on. The map a takes the pinned parameters' values and the free ones' forces
+ * to the rest. `side` is the sign of the force on a pinned parameter, and `inward` on the one that is being pushed. */
+static TWO_EQUATIONS_NEVER_INLINE void two_equations_meet_several(const double *p, double *value)
 {
     double a[TWO_EQUATIONS_N * TWO_EQUATIONS_N];
-    double input[TWO_EQUATIONS_N];
-    double output[TWO_EQUATIONS_N];
+    double variance[TWO_EQUATIONS_N];
+    double force[TWO_EQUATIONS_N];
     double side[TWO_EQUATIONS_N];
-    double pivot_min[TWO_EQUATIONS_N];
-    two_equations_unpack(p, a);
+    double inward[TWO_EQUATIONS_N];
+    double slope[TWO_EQUATIONS_N];
+    double pushed = 0.0;
     for (size_t i = 0u; i < 2u; i++) {
-        input[i] = 0.0;
-        output[i] = theta[i];
+        variance[i] = two_equations_factor_variance(p, i);
+        force[i] = 0.0;
         side[i] = 0.0;
-        pivot_min[i] = TWO_EQUATIONS_PIVOT_RATIO * a[(i * 2u) + i];
+        inward[i] = 0.0;
     }
-    for (size_t pivots = 0u; pivots < 8u; pivots++) {
-        size_t wrong = 2u;
-        double target = 0.0;
-        double new_side = 0.0;
-        for (size_t i = 0u; (i < 2u) && (wrong == 2u); i++) {
-            if (two_equations_magnitude(side[i]) > 0.0) {
-                if ((side[i] * output[i]) < 0.0) {
-                    wrong = i;
-                }
-            } else {
-                if ((a[(i * 2u) + i] > pivot_min[i]) && ((output[i] < TWO_EQUATIONS_THETA_MIN) || (output[i] > TWO_EQUATIONS_THETA_MAX))) {
-                    wrong = i;
-                    target = (output[i] < TWO_EQUATIONS_THETA_MIN) ? TWO_EQUATIONS_THETA_MIN : TWO_EQUATIONS_THETA_MAX;
-                    new_side = (output[i] < target) ? 1.0 : -1.0;
-                }
+    for (size_t steps = 0u; steps < 4u; steps++) {
+        if (!(two_equations_magnitude(pushed) > 0.0)) {
+            const size_t worst = two_equations_furthest_outside(value, variance);
+            if (worst == 2u) {
+                break;
+            }
+            inward[0] = 0.0;
+            inward[1] = 0.0;
+            inward[worst] = (value[worst] < TWO_EQUATIONS_THETA_MIN) ? 1.0 : -1.0;
+        }
+        size_t k = two_equations_being_pushed(inward);
+        double *const column = &a[(k * 2u)];
+        two_equations_factor_column(p, k, column);
+        two_equations_hold_pinned(a, side, column, slope);
+
+        /* Where P is singular to rounding, as at the start, the pinned parameters can leave this one no variance. */
+        slope[k] = two_equations_at_least(slope[k], TWO_EQUATIONS_PIVOT_RATIO * column[k]);
+        column[0] = slope[0];
+        column[1] = slope[1];
+        const double limit = (inward[k] > 0.0) ? TWO_EQUATIONS_THETA_MIN : TWO_EQUATIONS_THETA_MAX;
+        double step = (limit - value[k]) / slope[k];
+        k = 2u;
+        if (two_equations_magnitude(side[0]) > 0.0) {
+            const double left = two_equations_at_least(side[0] * force[0], 0.0);
+            const double fall = -(side[0] * (slope[0] * step));
+            if (fall > left) {
+                step *= left / fall;
+                k = 0u;
             }
         }
-        if (wrong == 2u) {
-            wrong = two_equations_unblock(a, side, pivot_min, input, output);
+        if (two_equations_magnitude(side[1]) > 0.0) {
+            const double left = two_equations_at_least(side[1] * force[1], 0.0);
+            const double fall = -(side[1] * (slope[1] * step));
+            if (fall > left) {
+                step *= left / fall;
+                k = 1u;
+            }
         }
-        if (wrong == 2u) {
-            break;
+        if (two_equations_magnitude(side[0]) > 0.0) {
+            force[0] += slope[0] * step;
+        } else {
+            value[0] += slope[0] * step;
         }
-        const double change = (target - output[wrong]) / a[(wrong * 2u) + wrong];
-        for (size_t i = 0u; i < 2u; i++) {
-            output[i] += a[(i * 2u) + wrong] * change;
+        if (two_equations_magnitude(side[1]) > 0.0) {
+            force[1] += slope[1] * step;
+        } else {
+            value[1] += slope[1] * step;
         }
-        output[wrong] = input[wrong] + change;
-        input[wrong] = target;
-        side[wrong] = new_side;
-        two_equations_exchange(a, wrong);
+        pushed += step;
+
+        /* Parameter k is now the one to pin, or the one to free. */
+        k = (k < 2u) ? k : two_equations_being_pushed(inward);
+        side[k] = inward[k];
+        if (two_equations_magnitude(side[k]) > 0.0) {
+            value[k] = limit;
+            force[k] = pushed;
+            pushed = 0.0;
+        }
+        two_equations_exchange(a, side, k, variance);
     }
-    for (size_t i = 0u; i < 2u; i++) {
-        const double value = (two_equations_magnitude(side[i]) > 0.0) ? input[i] : output[i];
-        if (two_equations_magnitude(value) <= TWO_EQUATIONS_ENERGY_MAX) {
-            theta[i] = value;
+}
+
+/* If a force on the first parameter that is outside brings them all inside, that is the answer. */
+static TWO_EQUATIONS_NEVER_INLINE void two_equations_project(const double *p, double *theta)
+{
+    size_t k = 0u;
+    while ((k < 1u) && !((theta[k] < TWO_EQUATIONS_THETA_MIN) || (theta[k] > TWO_EQUATIONS_THETA_MAX))) {
+        k++;
+    }
+    double value[TWO_EQUATIONS_N];
+    two_equations_factor_column(p, k, value);
+    const double limit = (theta[k] < TWO_EQUATIONS_THETA_MIN) ? TWO_EQUATIONS_THETA_MIN : TWO_EQUATIONS_THETA_MAX;
+    const double force = (limit - theta[k]) / value[k];
+    value[0] = theta[0] + (value[0] * force);
+    value[1] = theta[1] + (value[1] * force);
+    value[k] = limit;
+    if (two_equations_is_outside(value) != 0u) {
+        for (size_t i = 0u; i < 2u; i++) {
+            value[i] = theta[i];
         }
+        two_equations_meet_several(p, value);
+    }
+    if (two_equations_magnitude(value[0]) <= TWO_EQUATIONS_ENERGY_MAX) {
+        theta[0] = value[0];
+    }
+    if (two_equations_magnitude(value[1]) <= TWO_EQUATIONS_ENERGY_MAX) {
+        theta[1] = value[1];
     }
 }
 

@@ -9,8 +9,6 @@ from rlsgen.reference.arithmetic import Real, at_least, at_most, constant, total
 from rlsgen.reference.forms.form import Form
 from rlsgen.spec import Spec
 
-MAX_SWEEPS = 16
-
 
 class Eigen:
     def __init__(self, spec: Spec, form: Form) -> None:
@@ -21,10 +19,10 @@ class Eigen:
     def scaled_root(self, p: Array) -> Array:
         return np.asarray(self._form.to_root(p) * self.scale)
 
-    def eigenvalues(self, w: Array) -> tuple[Array, Real, Real]:
+    def eigenvalues(self, w: Array, sweeps: int = 16) -> tuple[Array, Real, Real]:
         """Rotate w in place. Gives the eigenvalues, the smallest and the largest."""
         n, length = self._form.n, total(np.square(w.T))
-        for _ in range(1 if n == 2 else MAX_SWEEPS):
+        for _ in range(1 if n == 2 else sweeps):
             rotated = [self._rotate(w, length, a, b) for b in range(n) for a in range(b)]
             if not any(rotated):
                 break

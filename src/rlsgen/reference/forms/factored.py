@@ -123,6 +123,11 @@ class Factored(Form):
         terms = np.where(self.triangle.is_upper, plain[:, None, :] * weighted, self.nothing)
         return self.triangle.unpack(self.triangle.pack(total(terms)))[np.ix_(self.column_of, self.column_of)]
 
+    def column(self, p: Array, axis: int) -> Array:
+        (plain, weighted), axis = self.columns(p), self.column_of[axis]
+        terms = np.where(self.triangle.is_upper, plain * weighted[axis], self.nothing)[:, axis:]
+        return np.asarray(total(np.column_stack((np.zeros(self.n, self.real), terms)))[self.column_of])
+
     def reorder(self, p: Array) -> None:
         """From a factor in the order of the parameters to one with the constants first."""
         if (self.order != np.arange(self.n)).any():

@@ -65,6 +65,9 @@ class Form(ABC):
     @abstractmethod
     def dense(self, p: Array) -> Array: ...
 
+    def column(self, p: Array, axis: int) -> Array:
+        return np.asarray(self.dense(p)[axis])
+
     @abstractmethod
     def add_variances(self, p: Array, added: Array, lost: Array | None) -> None: ...
 

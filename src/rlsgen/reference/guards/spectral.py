@@ -4,6 +4,7 @@ import numpy as np
 
 from rlsgen.calls import Array
 from rlsgen.reference.arithmetic import Real, at_least, at_most, constant, total
+from rlsgen.reference.diagonalise import Diagonaliser
 from rlsgen.reference.eigen import Eigen
 from rlsgen.reference.part import Part, Sample
 from rlsgen.reference.state import BOUNDED, REPAIRED
@@ -15,6 +16,7 @@ class SpectralBound(Part):
         assert limits
         self._limits = constant(self.spec, (limits.p_min, limits.p_max, 1 / limits.condition_max))
         self._eigen = Eigen(self.spec, self.form)
+        self._diagonaliser = Diagonaliser(self.spec)
 
     def on_finish(self, sample: Sample) -> None:
         sample.status |= self._clip_eigenvalues(self.s.p)
@@ -30,7 +32,9 @@ class SpectralBound(Part):
             lowest, (inverse, inverse_trace) = at_least(at_most(top, p_max) * spread, p_min), self._invert(w)
             if inverse_trace * lowest <= 1 or _is_below(_gram(inverse), form.one / lowest):
                 return 0
-        length, smallest, largest = self._eigen.eigenvalues(w)
+        if form.n > 2:
+            self._diagonaliser.nearly(w, trace)
+        length, smallest, largest = self._eigen.eigenvalues(w, 10 if self._diagonaliser.is_always_safe else 16)
         if not (smallest >= real.smallest_normal and trace <= real.largest / 16):
             form.prior(p)
             return REPAIRED
