@@ -155,6 +155,18 @@ class Instrumental(Method):
         return len(self.spec.regression.instruments)
 
     @property
+    def fitted(self) -> tuple[int, ...]:
+        """The regressors that need the first stage, and at least one. An instrument would only predict itself."""
+        row = self.spec.regression.pipeline.equations[0]
+        instruments = [each.tree for each in row.instruments]
+        return tuple(j for j, each in enumerate(row.regressors) if each.tree not in instruments) or (0,)
+
+    @property
+    def fit_size(self) -> int:
+        """Row k has the fitted regressors, and the k instruments before its own."""
+        return self.count * len(self.fitted) + self.count * (self.count - 1) // 2
+
+    @property
     def forgetting(self) -> float:
         """Of the first stage. It always forgets, so that it outlives a spike."""
         shortest = FIRST_STAGE_MEMORY * self.count
@@ -165,14 +177,14 @@ class Instrumental(Method):
 
     def fields(self) -> Iterator[Field]:
         yield from super().fields()
-        count, n = self.count, self.spec.regression.n
+        count, width = self.count, len(self.fitted) + self.count
         yield Field("unusual_run", kind="u32", comment="samples in a row whose instruments had a high leverage")
-        yield Field("lesson", array(n + count), comment="the last regressors and instruments")
+        yield Field("lesson", array(width), comment="the last fitted regressors and instruments")
         yield Field("lesson_gain", array(count), comment="their gain in the first stage")
         yield Field("lesson_energy", array(count), comment="instrument_energy with them")
         yield Field("lesson_due", kind="u32", comment="1 if the first stage is to learn them")
         yield Field("instrument_energy", array(count), comment="of what is new in each instrument")
-        yield Field("instrument_fit", array(count * (count + n)), comment="fit to it of each later one and regressor")
+        yield Field("instrument_fit", array(self.fit_size), comment="fit to it of each later one and regressor")
 
     def refusals(self) -> Iterator[Problem]:
         yield from super().refusals()
