@@ -1,30 +1,33 @@
-"""Measure the tables of docs/performance.md, and write them there: python -m benchmarks [SECTION ...]"""
+"""Measure the tables of docs/performance.md and the README, and write them: python -m benchmarks [SECTION ...]"""
 
 import argparse
 import sys
-from functools import partial
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.speed import host, target
+from benchmarks.speed import host, models, target
 from benchmarks.speed.table import write_section
 from rlsgen import RlsgenError
 
-PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+PAGE, README = Path(__file__).parents[1] / "docs" / "performance.md", Path(__file__).parents[1] / "README.md"
 SECTIONS = {
     "compilers": target.compilers,
     "peers": target.peers,
     "sizes": target.sizes,
+    "features": target.features,
+    "models": models.models,
     "spectral": target.spectral,
     "m0plus": target.m0plus,
-    "stack": target.stack_bytes,
-    "flash": target.flash_bytes,
-    "features-gcc": partial(target.features, "gcc"),
-    "features-clang": partial(target.features, "clang"),
+    "memory": target.memory,
+    "headline": target.headline,
     "library": host.library,
     "commands": host.commands,
 }
+
+
+def page_of(section: str) -> Path:
+    return README if section == "headline" else PAGE
 
 
 def main() -> None:
@@ -40,7 +43,7 @@ def main() -> None:
             text = SECTIONS[name]().markdown(options.jobs)
         print(f"{name}\n{text}", flush=True)
         if not options.print_only:
-            write_section(PAGE, name, text)
+            write_section(page_of(name), name, text)
 
 
 if __name__ == "__main__":

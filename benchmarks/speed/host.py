@@ -20,7 +20,7 @@ from rlsgen.calls import Array, Scenario, calls_of
 from rlsgen.parity import check_parity
 from rlsgen.verdict import Outcome
 
-ROUNDS = 9
+ROUNDS = 5
 FEW, MANY, LONG = 2_000, 200_000, 10_000_000
 
 

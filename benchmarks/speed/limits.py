@@ -10,10 +10,10 @@ BARE_UNDER_GCC = {
     "bare standard": {2: 72, 4: 178, 8: 560, 16: 1950},
 }
 SPECTRAL = {
-    # A fifth of Eigen's check, and all of its clip.
+    # A fifth of Eigen's check, and all of its clip; at n = 4, half of that.
     "spectral rich": {4: 960},
     "spectral near limit": {4: 960},
-    "spectral over limit": {2: 414, 4: 6214},
+    "spectral over limit": {2: 414, 3: 1270, 4: 3404, 8: 34080, 16: 160342},
 }
 UNMET = {
     "gcc": {
@@ -40,6 +40,7 @@ def required(compiler: str) -> dict[str, int]:
         **DEFAULT,
         **(BARE_UNDER_GCC if compiler == "gcc" else {}),
         **SPECTRAL,
+        "held at a limit": {16: 8487},
         "default stack": {n: stack(n) for n in (2, 3, 4, 5, 8, 16)},
         "size stack": {n: stack(n) for n in (3, 64)},
         "size flash": dict.fromkeys((3, 64), FLASH),

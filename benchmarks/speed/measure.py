@@ -80,7 +80,9 @@ def _longest_path(program: Generated) -> int | None:
     """Of those that make no repair."""
     fields = state_dtype(program.spec).fields or {}
     cases = [{fields["axis"][1]: axis} for axis in range(program.n)] if "axis" in fields else [{}]
-    paths = longest_paths(Elf(program.elf()), CORES[program.core], program.function, 2, cases)
+    elf = Elf(program.elf())
+    apart = {address & ~1 for symbol, address in elf.symbols.items() if symbol.partition(".")[0] == "est_project"}
+    paths = longest_paths(elf, CORES[program.core], program.function, 2, cases, apart=apart)
     return max((cycles for status, cycles in paths.items() if not (status or 0) & Status.REPAIRED), default=None)
 
 

@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 from benchmarks.speed import limits
 from benchmarks.speed.measure import flash, run, timing
 from benchmarks.speed.programs import COMPILERS, M0PLUS, Generated, compiler_named, spec_of
-from benchmarks.speed.target import BARE_FORMS, FEATURES, SIZES, SPECTRAL_CASES, spectral_cycles
+from benchmarks.speed.target import BARE_FORMS, FEATURES, SIZES, SPECTRAL_CASES, at_a_limit, spectral_cycles
 from rlsgen import RlsgenError
 from rlsgen.support.files import write_if_changed
 
@@ -39,6 +39,15 @@ def _spectral(compiler: str, n: int) -> Figures:
     return {f"spectral {kind}, n={n}": cycles for kind, cycles in found.items() if cycles is not None}
 
 
+def _clipping(compiler: str, n: int) -> Figures:
+    cycles = spectral_cycles(compiler, "over limit", True, n)
+    return {} if cycles is None else {f"spectral over limit, n={n}": cycles}
+
+
+def _at_a_limit(compiler: str, n: int) -> Figures:
+    return {f"held at a limit, n={n}": at_a_limit(compiler, n).typical}
+
+
 def _small(compiler: str, n: int) -> Figures:
     """An ARX model, because its `step` is the largest."""
     program = Generated(spec_of(n, arx=True, optimize="size"), compiler, level="-Os")
@@ -55,6 +64,8 @@ def measure(compiler: str, jobs: int) -> Figures:
         *(delayed(_bare)(compiler, name, n) for name in BARE_FORMS for n in SIZES),
         *(delayed(_feature)(compiler, name) for name in FEATURES if name != "default"),
         *(delayed(_spectral)(compiler, n) for n in (2, 4)),
+        *(delayed(_clipping)(compiler, n) for n in (3, 8, 16)),
+        delayed(_at_a_limit)(compiler, 16),
         *(delayed(_small)(compiler, n) for n in (3, 64)),
         *(delayed(_m0plus)(compiler, n) for n in (4,) if compiler == "gcc"),
     ]

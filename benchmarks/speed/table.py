@@ -1,8 +1,9 @@
 """Tables whose cells are measured in parallel, and their place in the manual."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from joblib import Parallel, delayed
@@ -24,6 +25,10 @@ class Table:
         rows = [[_text(next(measured) if callable(cell) else cell) for cell in row] for row in self.rows]
         rule = ["---", *["--:"] * (len(self.header) - 1)]
         return "".join(f"| {' | '.join(row)} |\n" for row in (self.header, rule, *rows))
+
+
+def by_size(rows: Iterable[tuple[str, Callable[[int], object]]], sizes: Sequence[int]) -> Table:
+    return Table(["", *(f"n = {n}" for n in sizes)], [[name, *(partial(f, n) for n in sizes)] for name, f in rows])
 
 
 def _text(value: object) -> str:

@@ -4,16 +4,23 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
-from benchmarks.speed import limits
-from benchmarks.speed.measure import WrongAnswer, best_peer, flash, run, timing
-from benchmarks.speed.programs import BARE, COMPILERS, FORGETTING, M0PLUS, Generated, compiler_named, spec_of
+from benchmarks.speed.measure import Timing, WrongAnswer, best_peer, flash, run, timing
+from benchmarks.speed.programs import BARE, COMPILERS, FORGETTING, M0PLUS, M4F, Generated, compiler_named, spec_of
 from benchmarks.speed.samples import Kind, samples_of
-from benchmarks.speed.table import Cell, Table
-from rlsgen.spec.tables import MAX_PARAMETERS
+from benchmarks.speed.table import Table, by_size
+from rlsgen.calls import state_dtype
 
 SIZES = (2, 4, 8, 16)
-ALL_SIZES = (1, 2, 3, 4, 5, 7, 8, 11, 16, 23, 32, 33, 47, 64)
-FEATURE_SIZES = (1, 3, 4, 9, 16, 64)
+OTHER_SIZES = (1, 3, 6, 11, 23, 32, 33, 64)
+FEATURE_SIZES = (3, 6, 13)
+MEMORY_SIZES = (2, 4, 8, 16, 64)
+UNGUARDED_PEERS = {
+    "Tuned Bierman UD in C": "tuned_ud.c",
+    "Tuned standard form in C": "tuned_standard.c",
+    "Textbook C": "textbook.c",
+    "Eigen": "eigen.cpp",
+    "CasADi": "casadi.c",
+}
 
 
 def _keys(guard: dict[str, Any] | None = None, **estimator: Any) -> dict[str, Any]:
@@ -44,15 +51,13 @@ FEATURES = {
     "ARX model, `step`": {"arx": True},
     '`optimize = "size"`': {"optimize": "size"},
 }
+NEARLY_FREE = ("`leakage`", "no input check", "`dead_zone`", "`excitation_min`", "`innovation_max`")
+"""The regression check follows these, but no user would decide from their cost."""
 SPECTRAL_CASES: list[tuple[str, Kind, bool]] = [
     ("No clipping, far from the limits", "rich", False),
     ("No clipping, near a limit", "near limit", False),
     ("Clipping", "over limit", True),
 ]
-
-
-def _by_size(rows: Iterable[tuple[str, Callable[[int], object]]], sizes: tuple[int, ...] = SIZES) -> Table:
-    return Table(["", *(f"n = {n}" for n in sizes)], [[name, *(partial(f, n) for n in sizes)] for name, f in rows])
 
 
 def _timing(keys: dict[str, Any], compiler: str, n: int) -> str:
@@ -67,103 +72,109 @@ def compilers() -> Table:
     return Table(["Compiler", "Version"], [[name, compiler_named(name).version] for name in COMPILERS])
 
 
-def peers() -> Table:
-    def bare(name: str) -> list[tuple[str, Callable[[int], object]]]:
-        return [(f"**rlsgen {name}**, {each}", partial(_typical, BARE_FORMS[name], each)) for each in COMPILERS]
+def _on_both(measure: Callable[[str, int], object], n: int) -> str:
+    found = (measure(compiler, n) for compiler in COMPILERS)
+    return "{} ({})".format(*(f"{each:,}" if isinstance(each, int) else each for each in found))
 
-    return _by_size(
-        [
-            *((f"**rlsgen default**, {each}", partial(_timing, {}, each)) for each in COMPILERS),
-            ("Eigen, checking eigenvalues", partial(best_peer, "eigen_bounded.cpp", function="est_check")),
-            ("Eigen, clipping eigenvalues", partial(best_peer, "eigen_bounded.cpp", function="est_clip")),
-            *bare("bare ud"),
-            ("Tuned Bierman UD in C", partial(best_peer, "tuned_ud.c")),
-            *bare("bare standard"),
-            ("Tuned standard form in C", partial(best_peer, "tuned_standard.c")),
-            ("CasADi", partial(best_peer, "casadi.c")),
-            ("Eigen", partial(best_peer, "eigen.cpp")),
-            ("Textbook C", partial(best_peer, "textbook.c")),
-        ]
-    )
+
+def _eigen(function: str, kind: Kind, n: int) -> int:
+    return best_peer("eigen_bounded.cpp", n, function, kind=kind)
+
+
+def _fastest_bare(n: int) -> int:
+    return min(_typical(keys, "gcc", n) for keys in BARE_FORMS.values())
+
+
+def _fastest_peer(n: int, files: Iterable[str] = tuple(UNGUARDED_PEERS.values()), core: str = M4F) -> int:
+    return min(best_peer(file, n, core=core) for file in files)
+
+
+def headline() -> Table:
+    """Each of rlsgen's rows is followed by the peer that does the same job."""
+    rows = [
+        ("**No guards:** rlsgen", _fastest_bare),
+        ("The fastest of five peers", _fastest_peer),
+        ("**P bounded:** rlsgen's default, typical / longest path", partial(_timing, {}, "gcc")),
+        ("Eigen, checking the eigenvalues", partial(_eigen, "est_check", "rich")),
+        ("**Eigenvalues clipped:** rlsgen's `spectral`", partial(spectral_cycles, "gcc", "over limit", True)),
+        ("Eigen", partial(_eigen, "est_clip", "over limit")),
+    ]
+    return by_size(rows, SIZES)
+
+
+def peers() -> Table:
+    bare = [(f"**rlsgen {name}**", partial(_on_both, partial(_typical, keys))) for name, keys in BARE_FORMS.items()]
+    return by_size([*bare, *((name, partial(best_peer, file)) for name, file in UNGUARDED_PEERS.items())], SIZES)
 
 
 def m0plus() -> Table:
-    ud = BARE_FORMS["bare ud"]
-    return _by_size(
-        [
-            ("**rlsgen default**", partial(_typical, {}, "gcc", core=M0PLUS)),
-            ("**rlsgen bare ud**", partial(_typical, ud, "gcc", core=M0PLUS)),
-            ("Tuned Bierman UD in C", partial(best_peer, "tuned_ud.c", core=M0PLUS)),
-            ("**rlsgen bare standard**", partial(_typical, BARE_FORMS["bare standard"], "gcc", core=M0PLUS)),
-            ("Tuned standard form in C", partial(best_peer, "tuned_standard.c", core=M0PLUS)),
-            ("Eigen", partial(best_peer, "eigen.cpp", core=M0PLUS)),
-        ]
-    )
+    rows = [
+        ("**rlsgen default**", partial(_typical, {}, "gcc", core=M0PLUS)),
+        *((f"**rlsgen {name}**", partial(_typical, keys, "gcc", core=M0PLUS)) for name, keys in BARE_FORMS.items()),
+        ("The faster tuned peer", partial(_fastest_peer, files=("tuned_ud.c", "tuned_standard.c"), core=M0PLUS)),
+    ]
+    return by_size(rows, SIZES)
 
 
 def sizes() -> Table:
-    columns = [(factor, compiler) for factor in (FORGETTING, 1.0) for compiler in COMPILERS]
-    rows: list[list[Cell]] = [
-        [n, *(partial(_timing, _keys(forgetting=factor), compiler, n) for factor, compiler in columns)]
-        for n in ALL_SIZES
-    ]
-    return Table(["n", *(f"λ = {factor:g}, {compiler}" for factor, compiler in columns)], rows)
+    every = sorted((*SIZES, *OTHER_SIZES))
+    return Table(["n", *COMPILERS], [[n, *(partial(_timing, {}, each, n) for each in COMPILERS)] for n in every])
 
 
-def _at_a_limit(compiler: str, n: int) -> str:
+def at_a_limit(compiler: str, n: int) -> Timing:
     """The first parameter's true value lies just beyond its limit, so that the estimate is projected back."""
     limit = samples_of(n, "rich").theta[0] - 0.005
-    return _timing(_keys({"theta_max": {"p1": limit}}, theta0={"p1": limit}), compiler, n)
+    return timing(Generated(spec_of(n, **_keys({"theta_max": {"p1": limit}}, theta0={"p1": limit})), compiler))
 
 
-def features(compiler: str) -> Table:
-    rows = [(name, partial(_timing, keys, compiler)) for name, keys in FEATURES.items()]
-    return _by_size([*rows, ("held at a parameter limit", partial(_at_a_limit, compiler))], FEATURE_SIZES)
+def features() -> Table:
+    left_out = (*NEARLY_FREE, "form `gradient`", "ARX model, `step`")
+    rows = [(name, partial(_timing, keys, "gcc")) for name, keys in FEATURES.items() if name not in left_out]
+    return by_size([*rows, ("held at a parameter limit", partial(at_a_limit, "gcc"))], FEATURE_SIZES)
 
 
 def spectral_cycles(compiler: str, kind: Kind, is_clipped: bool, n: int) -> int | None:
     return run(Generated(spec_of(n, guard={"bound": "spectral"}), compiler), kind).mean_where_bounded(is_clipped)
 
 
+def _spectral_on(kind: Kind, is_clipped: bool, compiler: str, n: int) -> int | None:
+    return spectral_cycles(compiler, kind, is_clipped, n)
+
+
 def spectral() -> Table:
     rows: list[tuple[str, Callable[[int], object]]] = []
     for name, kind, is_clipped in SPECTRAL_CASES:
-        rows += [(f"**{name}**, {each}", partial(spectral_cycles, each, kind, is_clipped)) for each in COMPILERS]
-        function = "est_clip" if is_clipped else "est_check"
-        rows += [("Eigen on the same samples", partial(best_peer, "eigen_bounded.cpp", function=function, kind=kind))]
-    return _by_size(rows, (2, 3, 4, 8, 16))
+        rows += [(f"**{name}**", partial(_on_both, partial(_spectral_on, kind, is_clipped)))]
+        if kind != "rich":  # Eigen's check takes as long far from a limit as near one.
+            job, function = ("clipping", "est_clip") if is_clipped else ("checking", "est_check")
+            rows += [(f"Eigen, {job}", partial(_eigen, function, kind))]
+    return by_size(rows, (2, 3, 4, 8, 16))
 
 
-def _flash_range(arx: bool, compiler: str, level: str) -> str:
-    every = range(1, MAX_PARAMETERS + 1)
-    found = {n: flash(Generated(spec_of(n, arx=arx, optimize="size"), compiler, level=level)) for n in every}
-    largest = max(found, key=found.__getitem__)
-    return f"{min(found.values()):,} to {found[largest]:,} (n = {largest})"
+def _sized(optimize: str, compiler: str, n: int) -> Generated:
+    return Generated(spec_of(n, optimize=optimize), compiler, level="-Os" if optimize == "size" else "-O2")
 
 
-def flash_bytes() -> Table:
-    columns = [(compiler, level) for level in ("-Os", "-O2") for compiler in COMPILERS]
-    rows: list[list[Cell]] = [
-        [name, *(partial(_flash_range, arx, *column) for column in columns)]
-        for name, arx in (("Plain regressors", False), ("ARX", True))
-    ]
-    return Table(["Model", *map(" ".join, columns)], rows)
+def _flash(optimize: str, compiler: str, n: int) -> int:
+    return flash(_sized(optimize, compiler, n))
 
 
-def _stack(arx: bool, optimize: str, n: int) -> str:
+def _stack(optimize: str, compiler: str, n: int) -> int:
     """Also proves that every build ends in the same state, bit for bit."""
-    level = "-Os" if optimize == "size" else "-O2"
-    spec = spec_of(n, arx=arx)
-    runs = [run(Generated(spec.replace(optimize=optimize), each, level=level), "stall") for each in COMPILERS]
-    if {each.state for each in runs} != {run(Generated(spec), "stall").state}:
-        raise WrongAnswer(f"with optimize = {optimize}, the builds differ in their bits:\n{spec.as_toml()}")
-    return ", ".join(f"{each.stack:,}" for each in runs)
+    found = run(_sized(optimize, compiler, n), "stall")
+    if found.state != run(Generated(spec_of(n)), "stall").state:
+        raise WrongAnswer(f"at n = {n} with optimize = {optimize}, {compiler} gives other bits")
+    return found.stack
 
 
-def stack_bytes() -> Table:
+def _state(n: int) -> int:
+    return state_dtype(spec_of(n)).itemsize
+
+
+def memory() -> Table:
     rows = [
-        (f"`{'step` (ARX)' if arx else 'update`'}, {optimize}", partial(_stack, arx, optimize))
-        for arx in (False, True)
+        (f"{name}, for {optimize}", partial(_on_both, partial(measure, optimize)))
+        for name, measure in (("Flash", _flash), ("Stack", _stack))
         for optimize in ("speed", "size")
     ]
-    return _by_size([("64 + 16n", limits.stack), *rows], (1, 2, 3, 4, 5, 8, 16, 23, 32, 64))
+    return by_size([*rows, ("State", _state)], MEMORY_SIZES)

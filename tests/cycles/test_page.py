@@ -3,7 +3,7 @@ from functools import partial
 
 import pytest
 
-from benchmarks.__main__ import PAGE, SECTIONS
+from benchmarks.__main__ import PAGE, README, SECTIONS, page_of
 from benchmarks.speed.table import Table, write_section
 from rlsgen import BadInput
 
@@ -23,4 +23,6 @@ def test_a_section_replaces_only_its_own_text(tmp_path):
 
 
 def test_the_page_has_a_table_for_every_section():
-    assert set(re.findall(r"<!-- (\S+) -->\n\|", PAGE.read_text("utf-8"))) == set(SECTIONS)
+    for page in (PAGE, README):
+        marked = re.findall(r"<!-- (\S+) -->\n\|", page.read_text("utf-8"))
+        assert set(marked) == {name for name in SECTIONS if page_of(name) == page}
