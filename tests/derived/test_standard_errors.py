@@ -72,6 +72,32 @@ def test_trust_is_up_only_within_twice_the_tolerance(tolerance, change, delay):
         assert not set(up) & set(range(6100, 11_000))
 
 
+@pytest.mark.parametrize("form", ["ud", "sqrt", "standard"])
+def test_a_change_below_the_noise_takes_trust_away_about_as_soon_as_it_can_be_seen(form):
+    """Three tolerances are one noise deviation, which squares hardly show. The limit is about 28 samples."""
+    spec = plain(3, more={"diagnostics": {"trusted": {"p2": "1%"}}}, forgetting=0.998, form=form)
+    delays = []
+    for seed in range(10):
+        estimator, (phi, y) = Estimator(spec), rich(2400, [1, 1 / 3, -2], seed=seed)
+        estimator.run(phi[:2200], y[:2200])
+        y += (-1) ** seed * 0.01 * phi[:, 1]
+        k = 2200
+        while k < 2400 and estimator.trusted():
+            estimator.update(phi[k], y[k])
+            k += 1
+        delays.append(k - 2200)
+    assert min(delays) > 0 and np.mean(delays) < 45
+
+
+@pytest.mark.parametrize("case", ["white", "coloured"])
+def test_a_steady_plant_keeps_its_trust(case):
+    spec, simulate, truth = CASES[case]
+    estimator = Estimator(spec.replace(diagnostics={"trusted": dict.fromkeys(truth, "10%")}))
+    random = np.random.default_rng(7)
+    ends = in_pieces(estimator, simulate(random, steps(random, 200_000)), 200)
+    assert np.mean([estimator.trusted() for end in ends if end > 10_000]) > 0.98
+
+
 @pytest.mark.parametrize("size", [1e-9, 1, 1e9])
 @pytest.mark.parametrize("noise", [None, 0.01])
 def test_trust_has_no_unit(size, noise):

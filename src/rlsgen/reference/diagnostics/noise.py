@@ -44,7 +44,7 @@ class Noise(Part):
                 self._sums[level - 1] = 0
         if tick % 4 == 3 and s.batch_weight[0] < self._known:
             s.noise_variance[0] = max(self._given, s.batch_variance.max())
-        self.engine.stage("on_residuals", np.array(self._residuals))
+        self.engine.stage("on_residuals", sample, np.array(self._residuals))
 
     def _end_batch(self, level: int, sums: Array) -> None:
         weight, variances = self.s.batch_weight[level], self._variances[level]

@@ -58,6 +58,8 @@ class Probe(Part):
             s.confirmed[0] = all(probe.variance(s.probe, i) <= limit for i, limit in enumerate(limits))
             self.engine.stage("on_period")
             self._start_period()
+        else:
+            self.engine.stage("on_amid_period")
         if s.probe_age[0] == 0:
             s.probe_theta[:] = s.theta
         s.probe_age[0] += 1

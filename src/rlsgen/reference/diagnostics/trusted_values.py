@@ -3,7 +3,7 @@
 import numpy as np
 
 from rlsgen.calls import Array
-from rlsgen.reference.arithmetic import Real, at_least, at_most, total
+from rlsgen.reference.arithmetic import Real, total
 from rlsgen.reference.diagnostics.delta_method import DeltaMethod, linearised
 from rlsgen.reference.diagnostics.probe import is_confirmed
 from rlsgen.spec.parts import derived
@@ -12,29 +12,13 @@ from rlsgen.spec.parts import derived
 class TrustedValues(DeltaMethod):
     def prepare(self) -> None:
         self._judged = derived.TrustedValues(self.spec).judged
-        self._series, self._most = len(self.spec.regression.equations), self.real(self.spec.bounds.energy_max)
 
     def on_restart(self) -> None:
         self.s.last_probe[:], self.s.last_probe_theta[:], self.s.probe_noise[0] = 0, 0, 0
-        self.s.cusum_drift[0], self.s.cusum[0] = 0, 0
 
     def on_period(self) -> None:
         s = self.s
-        if self._is_alarmed:
-            s.confirmed[0], s.cusum[0] = 0, 0
         s.last_probe[:], s.last_probe_theta[:], s.probe_noise[:] = s.probe, s.probe_theta, s.noise_variance
-        s.cusum_drift[0] = total(3 * s.batch_variance[: self._series])
-
-    def on_residuals(self, residuals: Array) -> None:
-        s = self.s
-        cusum = total(np.square(residuals), s.cusum[0] - s.cusum_drift[0])
-        s.cusum[0] = at_least(at_most(cusum, self._most), self.zero)
-        if self._is_alarmed:
-            s.confirmed[0], s.probe_age[0] = 0, self.settings.trusted_window
-
-    @property
-    def _is_alarmed(self) -> bool:
-        return bool(self.s.cusum[0] > 30 * self.s.probe_noise[0])
 
     def call_trusted(self) -> bool:
         linear = linearised(self.spec, (quantity for quantity, _ in self._judged), self.s.theta[0])

@@ -53,6 +53,7 @@ PARTS: tuple[type[Part], ...] = (
     diagnostics.Probe,
     diagnostics.Trusted,
     derived.TrustedValues,
+    derived.Change,
     diagnostics.SelfTest,
 )
 """Within each stage of an update, the parts act in this order."""

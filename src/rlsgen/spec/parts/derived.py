@@ -131,8 +131,6 @@ class TrustedValues(Part):
         yield Field("last_probe", self.sizes.triangle, comment="the probe at the end of the last complete period")
         yield Field("last_probe_theta", self.sizes.theta, comment="the estimate from that period alone")
         yield Field("probe_noise", comment="noise_variance at the start of this period")
-        yield Field("cusum_drift", comment="three times the residual's variance at that time")
-        yield Field("cusum", comment="squared innovations in excess of that, summed")
 
     def operations(self) -> Iterator[Operation]:
         comment = (
@@ -151,3 +149,36 @@ class TrustedValues(Part):
 
     def number_refusals(self) -> Iterator[Problem]:
         return self.check_magnitudes(self.setting, [tolerance.size for _, tolerance in self.judged])
+
+
+class Change(Part):
+    """Takes trust away in the middle of a period: Page's CUSUM, which is minimax for the shift that it looks for."""
+
+    path = "diagnostics/change"
+    oracle = Oracle.OF_THE_LAW
+
+    @property
+    def is_chosen(self) -> bool:
+        return self.spec.trusts_values and self.spec.tracking is not None
+
+    @cached_property
+    def watched(self) -> list[tuple[derived.Quantity, derived.Tolerance]]:
+        """Each quantity's code stands alone."""
+        tolerances = derived.tolerances(self.spec).items()
+        return [(derived.quantities(self.spec, [name])[0], tolerance) for name, tolerance in tolerances]
+
+    @property
+    def threshold(self) -> float:
+        """Of a log likelihood ratio. A false alarm costs a period, and comes once in exp(this) samples at most."""
+        return math.log(3000 * self.spec.settings.trusted_window)
+
+    def fields(self) -> Iterator[Field]:
+        count = len(derived.tolerances(self.spec))
+        yield Field("cusum_drift", comment="three times the residual's variance at the start of this period")
+        yield Field("cusum", comment="squared innovations in excess of that, summed")
+        comment = "for each value, the least visible change of theta that moves it by twice its tolerance"
+        yield Field("shifts", array(count * self.spec.regression.n), comment=comment)
+        yield Field("stale_shifts", kind="u32", comment="how many of those are still to be renewed in this period")
+        comment = "CUSUM of the log likelihood ratio of each shift, up and down, times the noise variance"
+        yield Field("log_ratios", array(2 * count), comment=comment)
+        yield Field("alarm", kind="u32", comment="1 from a CUSUM's alarm to the next sample")
