@@ -8,7 +8,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from rlsgen.analysis.identification import fitting
-from rlsgen.analysis.identification.comparison import Comparison, after_start, prefilter_and_forgetting
+from rlsgen.analysis.identification.changes import find_changes
+from rlsgen.analysis.identification.comparison import START, Comparison, after_start, prefilter_and_forgetting
 from rlsgen.analysis.identification.consistent import INSTRUMENTS, PREDICTION_ERROR, Consistent, Stretch, steady_stretch
 from rlsgen.analysis.identification.filters import Filter
 from rlsgen.analysis.identification.holding import learning
@@ -60,8 +61,9 @@ def check_model(spec: Spec, columns: Columns) -> Verdict:
         seen[~(is_usable & fitting.is_complete(seen) & learning(spec, columns)[rows.at])] = 0
         findings = []
         for output in range(n, n + spec.regression.m):
-            stretch, _ = steady_stretch(spec, rows.samples[..., [*range(n), output]], is_usable)
-            if finding := _compared(stretch, seen[stretch.span][..., [*range(n), output]]):
+            samples, own = (each[..., [*range(n), output]] for each in (rows.samples, seen))
+            stretch, _ = steady_stretch(spec, samples, is_usable, _changes_in(own) if spec.model.prefilter else ())
+            if finding := _compared(stretch, own[stretch.span]):
                 findings.append(finding)
         if not findings:
             return _NO_ESTIMATE
@@ -74,9 +76,9 @@ def _check_method(spec: Spec, columns: Columns) -> Verdict:
     rows, n = spec_rows(plant, columns), plant.regression.n
     with threadpool_limits(1):
         is_usable = rows.is_complete & ~outlying_samples(rows.samples, n, rows.is_complete)
-        stretch, _ = steady_stretch(plant, rows.samples, is_usable)
         taken = update_reader(spec).read(sample_calls(spec, columns))[rows.at]
         taken[~(is_usable & fitting.is_complete(taken) & learning(spec, columns)[rows.at])] = 0
+        stretch, _ = steady_stretch(plant, rows.samples, is_usable, _changes_in(taken))
         taken = taken[stretch.span]
         consistent = stretch.consistent
         if spec.model.instruments and stretch.is_usable.any():
@@ -85,6 +87,13 @@ def _check_method(spec: Spec, columns: Columns) -> Verdict:
             return _NO_ESTIMATE
         own = least_squares(after_start(taken) if _forgets(stretch) else taken)
         return _verdict(_judged(stretch, consistent, Estimate(own.theta[:n], own.root[:n])), rows.at, _method_fix)
+
+
+def _changes_in(filtered: Array) -> list[int]:
+    """Noise hides a change in the plain rows, and a noise model fitted across it takes it for drift. Two fits across a
+    change weigh its sides differently, which would pass for a bias. The filter's own start is no change.
+    """
+    return [at for at in find_changes(filtered, filtered.shape[2] - 1) if at > START * len(filtered)]
 
 
 def _by_named_instruments(spec: Spec, columns: Columns, at: Array, is_usable: Array) -> Consistent:

@@ -1,5 +1,6 @@
 """A consistent estimate of a spec's own structure, on a stretch of the log in which the plant does not change."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -87,15 +88,20 @@ class Stretch:
         return prefilter(self.samples[self.is_usable])
 
 
-def steady_stretch(spec: Spec, samples: Array, is_usable: Array) -> tuple[Stretch, list[int]]:
+def steady_stretch(
+    spec: Spec, samples: Array, is_usable: Array, known: Collection[int] = ()
+) -> tuple[Stretch, list[int]]:
     """The richest steady stretch of one output's rows, and the samples at which the plant changes.
 
     Noise can hide a change or mimic one, so a second search filters the rows as the consistent estimate does.
+    The stretch also avoids the `known` changes.
     """
     samples, n = samples * is_usable[:, None, None], spec.regression.n
 
     def within(changes: list[int]) -> Stretch:
-        span = richest(samples[..., :n], steady_parts(changes, len(samples)), MOST_VALUES // samples[0].size)
+        span = richest(
+            samples[..., :n], steady_parts(sorted({*changes, *known}), len(samples)), MOST_VALUES // samples[0].size
+        )
         return Stretch(spec, span, samples[span], is_usable[span])
 
     changes = find_changes(samples, n)
