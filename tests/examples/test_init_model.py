@@ -112,12 +112,19 @@ def test_a_refusal_names_its_cause_and_writes_nothing(folder, log, request_, wor
         ("x = {", "y = {", "no signal 'y'"),
         ("[model]", "[model", "cannot read"),
         ("[ready.choices]", "[ready.choises]", "choices"),
+        ("[ready.choices]", "[ready.gate]\nq = 0.1\n[ready.choices]", "no parameter 'q'"),
     ],
 )
 def test_a_faulty_model_file_is_refused(folder, old, new, words):
     (folder / "spring.toml").write_text(SPRING.replace(old, new))
     with pytest.raises(BadInput, match=words):
         ReadyModel("spring.toml")
+
+
+def test_a_prior_is_for_every_parameter(tmp_path):
+    (tmp_path / "cell.toml").write_text(ReadyModel("cell").path.read_text().replace('b2 = "0.5 * r0"', ""))
+    with pytest.raises(BadInput, match="leaves out a parameter"):
+        ReadyModel(str(tmp_path / "cell.toml"))
 
 
 def test_the_help_names_every_model():

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from benchmarks.models import scores, simulator, tuned
+from benchmarks.models import score, scores, simulator, tuned, varied
 from rlsgen import Estimator
+from rlsgen.analysis.bias import check_model
 from rlsgen.hil import check_hil
 from rlsgen.models import built_in_names
 from rlsgen.scenarios import informative
@@ -40,16 +41,10 @@ def test_other_units_of_the_family_are_found_and_trusted_only_when_right(model):
 
 
 @SLOW
-@pytest.mark.parametrize(
-    "model",
-    [
-        "three_axis",
-        "axis",
-        pytest.param("first_order", marks=pytest.mark.xfail(reason="the model stage reports a bias that is not there")),
-    ],
-)
+@pytest.mark.parametrize("model", ["three_axis", "axis", "first_order", "cell"])
 def test_the_written_spec_passes_verify(model, tmp_path):
     log = simulator(model).simulate(7).log
+    log = {name: column[:20_000] for name, column in log.items()} if model == "cell" else log
     np.savez(tmp_path / "log.npz", **log)
     verdicts = verify(load(tuned(model, log), tmp_path / "log.npz"))
     assert [each.problems for each in verdicts if each.outcome == Outcome.FAILED] == []
@@ -65,13 +60,26 @@ def test_the_motor_fits_5_us_at_170_mhz():
     assert [verdict.facts["budgets"][name]["basis"] for name in ("time", "load_time")] == ["static bound"] * 2
 
 
+@SLOW
+@pytest.mark.parametrize(
+    ("model", "seed", "spread"), [("first_order", 5, 1), ("first_order", 10, 1.6), ("cell", 9, 1.6)]
+)
+def test_rests_and_a_change_mislead_neither_init_nor_the_model_stage(model, seed, spread):
+    """Before any filter, the first log's time constant seems tiny. In the others, noise hides the change."""
+    run = simulator(model).simulate(seed, varied(simulator(model).PLANT, spread, seed))
+    spec = tuned(model, run.log)
+    assert score(spec, run).errors.max() < 0.05
+    verdict = check_model(spec, {name: run.log[column] for name, column in spec.signals.items()})
+    assert verdict.passed and verdict.facts["bias"] < 0.05
+
+
 def test_a_large_cell_at_1_hz_in_milliamperes_of_discharge():
     random, pole = np.random.default_rng(3), np.exp(-1 / 40)
     drawn = held_steps(random, 4000, 20, -40, 60)
     volts = 3.9 - 4e-6 * np.cumsum(drawn) - 2e-3 * drawn - lfilter([0, 1.5e-3 * (1 - pole)], [1, -pole], drawn)
     log = {"time": np.arange(4000.0), "U_mV": random.normal(1e3 * volts, 1), "I_mA": random.normal(1e3 * drawn, 50)}
     spec = tuned("cell", log)
-    assert spec.constants == {"v_scale": 1e-3, "i_scale": -1e-3}
+    assert (spec.constants["v_scale"], spec.constants["i_scale"]) == (1e-3, -1e-3)
     assert_near(final_values(spec, log), r0=2e-3, r1=1.5e-3, tau=40)
 
 

@@ -13,7 +13,7 @@ from rlsgen.problems import Problem
 from rlsgen.spec import Spec, messages
 from rlsgen.spec.document import MAX_BYTES
 from rlsgen.spec.expressions import MAX_LAG
-from rlsgen.spec.tables import Identifier, Number, Positive, Table
+from rlsgen.spec.tables import Factor, Identifier, Number, Positive, Table
 
 
 class ReadyTable(Table):
@@ -41,7 +41,15 @@ class Tuning(ReadyTable):
     poles: int = Field(0, ge=0, le=2, description="Real poles of the prefilter")
     fastest_pole: str = Field("0", description="Their least time constant in seconds, from the fitted values")
     slowest_pole: str = Field("1e30", description="Their greatest")
-    warm_start: bool = Field(False, description="Start from the fit to the log")
+    fitted: dict[Identifier, str] = Field(
+        default_factory=dict, description="Constants from the fitted values; they may only shift the parameters"
+    )
+    prior: dict[Identifier, str] = Field(
+        default_factory=dict, description="Start from the fit, with this standard deviation for each parameter"
+    )
+    gate: dict[Identifier, Factor] = Field(
+        default_factory=dict, description="Learn only while a parameter's regressor has this share of its peak"
+    )
     least_memory: str = Field("0", description="In seconds, from the fitted values")
     most_memory: str = Field("1e30", description="In seconds, from the fitted values")
 
@@ -97,8 +105,13 @@ class ReadyModel:
             raise refusal(f"the model has no signal {signal!r}", suggestion(signal, spec.regression.signals))
         for name in tuning.tolerances.keys() - spec.derived.keys():
             raise refusal(f"there is no derived value {name!r}", suggestion(name, spec.derived))
+        parameters = spec.regression.parameters
+        for name in {*tuning.prior, *tuning.gate} - set(parameters):
+            raise refusal(f"there is no parameter {name!r}", suggestion(name, parameters))
+        if tuning.prior and len(tuning.prior) < len(parameters):
+            raise refusal("ready.prior leaves out a parameter", f"give one for each of {', '.join(parameters)}")
         scales = [f"{signal}_scale" for signal, sensor in tuning.signals.items() if sensor.units or sensor.reversible]
-        for name in {*scales, *tuning.measured, *tuning.choices} - spec.constants.keys():
+        for name in {*scales, *tuning.measured, *tuning.fitted, *tuning.choices} - spec.constants.keys():
             raise refusal(f"[ready] sets the constant {name!r}, which is missing", "add it under [constants]")
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tomlkit
 from threadpoolctl import threadpool_limits
 
@@ -14,6 +15,8 @@ from rlsgen.analysis.derived import derived_json
 from rlsgen.analysis.identification.fitting import rounded
 from rlsgen.analysis.logs import Log, read_log
 from rlsgen.analysis.logs.names import Entry, unit_of
+from rlsgen.analysis.masks import stretches
+from rlsgen.calls import Columns, step_calls
 from rlsgen.errors import suggestion
 from rlsgen.estimator import Estimator
 from rlsgen.models import ReadyModel, refusal
@@ -26,6 +29,10 @@ from rlsgen.workflows.init.ready_columns import match_columns, unit_factor
 from rlsgen.workflows.init.ready_fit import prefilter
 from rlsgen.workflows.init.ready_tuning import Candidate, Search, computed, measured_constants, memory
 from rlsgen.workflows.init.spec_text import add_comment, add_entry
+
+NOISE_READINGS = 200
+AT_WORK = 0.1
+"""The plant is not at rest while a regressor has this share of its peak."""
 
 
 @dataclass(frozen=True)
@@ -70,13 +77,17 @@ def tune_model(log: Log, request: ModelRequest, name: str = "estimator", precisi
     measured = measured_constants(model, selection.columns, spec.constants | {"sample_time": spec.sample_time or 1})
     spec = spec.replace(constants={key: value for key, value in measured.items() if key not in request.constants})
     with threadpool_limits(1):  # On matrices this narrow, BLAS threads only spin.
-        found = Search(model, selection.columns, request.constants).best(spec)
+        search = Search(model, selection.columns, request.constants)
+        found = search.best(spec)
         if names := found.implausible:
             values = listed([f"{name} = {found.values[name]:.3g}" for name in names])
             cause = f"{log.name}: the model {model.name} does not fit: it gives {values}, out of range"
             raise refusal(cause, "check the columns and their units, and that the log has steps in the input")
+        found = search.centred(found)
         settings = list(_settings(model, found))
     text = _text(log, model, found.spec, settings)
+    if model.tuning.prior and (variance := _usual_noise_variance(Spec.parse(text), selection.columns)):
+        text = _text(log, model, found.spec, [*settings, *_prior(model, found, variance)])
     estimator = Estimator(Spec.parse(text))
     estimator.run_signals(selection.columns, keep="last")
     reversed_signals = [
@@ -92,7 +103,7 @@ def tune_model(log: Log, request: ModelRequest, name: str = "estimator", precisi
         *(setting.reason for setting in settings if setting.is_decision),
     )
     derived = estimator.derived()
-    warnings = (*_unit_warnings(model, entries, request), *_precision_warnings(estimator, derived))
+    warnings = (*_unit_warnings(model, entries, request), *_precision_warnings(derived))
     return TunedModel(estimator.spec, text, derived, decisions, selection.notes, warnings)
 
 
@@ -118,14 +129,8 @@ def _unit_warnings(model: ReadyModel, entries: Mapping[str, Entry], request: Mod
             )
 
 
-def _precision_warnings(estimator: Estimator, derived: Mapping[str, DerivedValue]) -> Iterator[str]:
-    vague = [name for name, each in derived.items() if each.flags or each.standard_error > abs(each.value)]
-    if vague and estimator.spec.estimator.theta0 and estimator.held.any():
-        yield (
-            f"The log never overrules all of estimator.theta0, so {listed(vague)} rest on its fit and have no standard "
-            "error. Without that line they get one, but may be flagged as out of range after a start."
-        )
-    elif vague:
+def _precision_warnings(derived: Mapping[str, DerivedValue]) -> Iterator[str]:
+    if vague := [name for name, each in derived.items() if each.flags or each.standard_error > abs(each.value)]:
         yield f"The end of the log leaves {listed(vague)} undetermined. Record more steps, with a steady spell first."
 
 
@@ -147,7 +152,7 @@ def _settings(model: ReadyModel, found: Candidate) -> Iterator[_Setting]:
         reason = f"The prefilter that whitens the residual best has its poles at {seconds}."
         yield _Setting("model", "prefilter", prefilter(found.time_constants).as_table(), reason)
     if model.tuning.tolerances:
-        known, given = spec.constants | found.values, spec.diagnostics.trusted
+        known, given = found.known, spec.diagnostics.trusted
         sizes = {key: computed(text, f"ready.tolerances.{key}", known) for key, text in model.tuning.tolerances.items()}
         trusted = (given if isinstance(given, dict) else {}) | {key: rounded(abs(x), 2) for key, x in sizes.items()}
         spec = spec.replace(diagnostics={"trusted": trusted})
@@ -155,15 +160,44 @@ def _settings(model: ReadyModel, found: Candidate) -> Iterator[_Setting]:
     updates, why = memory(model, found, spec)
     seconds_kept = rounded(math.ceil(updates) * update_time, 2)
     yield _Setting("estimator", "forgetting", {"seconds": seconds_kept}, f"The memory of {seconds_kept:g} s is {why}.")
-    if model.tuning.warm_start:
-        start = [rounded(value, 6) for value in found.fit.theta]
-        yield _Setting(
-            "estimator",
-            "theta0",
-            start,
-            "The fit to the log. It stands until the data are sure of other values.",
-            is_decision=False,
-        )
+    if model.tuning.gate:
+        yield _gate(model.tuning.gate, found, updates)
+
+
+def _gate(shares: Mapping[str, float], found: Candidate, memory: float) -> _Setting:
+    """A gate also stops forgetting at rest, so that a change there takes longer to follow. The log shows the need."""
+    # The fit's filter is monic, and the spec's passes a constant unchanged.
+    sizes = sum(prefilter(found.time_constants).a) * found.fit.regressor_sizes
+    peaks, names = np.quantile(sizes, 0.999, axis=0), found.spec.regression.parameters
+    least = peaks * [shares.get(name, np.inf) for name in names]
+    gates = {name: rounded(size, 2) for name, size in zip(names, least.tolist(), strict=True) if name in shares}
+    is_steady = (sizes < least).all(axis=1) & (sizes > AT_WORK * peaks).any(axis=1)
+    if any(stop - start > memory / 2 for start, stop in stretches(is_steady)):
+        words = " or ".join(f"{name} has {100 * share:g}%" for name, share in shares.items())
+        reason = f"The log has a steady load, so it learns only while the regressor of {words} of its peak."
+        return _Setting("guard", "excitation_min", gates, reason)
+    line = ", ".join(f"{name} = {size:g}" for name, size in gates.items())
+    reason = f"The log has no steady load. If the device has, set guard.excitation_min = {{ {line} }}."
+    return _Setting("guard", "excitation_min", None, reason)
+
+
+def _prior(model: ReadyModel, found: Candidate, noise_variance: float) -> Iterator[_Setting]:
+    start = [rounded(value, 6) for value in found.fit.theta]
+    yield _Setting("estimator", "theta0", start, "The fit to the log.", is_decision=False)
+    names = found.spec.regression.parameters
+    spreads = (computed(model.tuning.prior[name], f"ready.prior.{name}", found.known) for name in names)
+    p0 = [rounded(spread**2 / noise_variance, 2) for spread in spreads]
+    reason = "How far another unit may be from that fit. The first data that tell more overrule it."
+    yield _Setting("estimator", "p0", p0, reason, is_decision=False)
+
+
+def _usual_noise_variance(spec: Spec, columns: Columns) -> float:
+    """As the device measures it, which is the unit of p0; changes of the plant only raise it. 0 if never known."""
+    estimator, calls, found = Estimator(spec), step_calls(spec, columns), []
+    for piece in calls.chunks(len(calls) // NOISE_READINGS + 1):
+        estimator.replay(piece, keep=())
+        found.append(float(estimator.state["noise_variance"]))
+    return float(np.quantile(list(set(found) - {0} or {0}), 0.1))
 
 
 def _text(log: Log, model: ReadyModel, spec: Spec, settings: list[_Setting]) -> str:
@@ -177,6 +211,9 @@ def _text(log: Log, model: ReadyModel, spec: Spec, settings: list[_Setting]) -> 
     for setting in settings:
         table = body.setdefault(setting.table, tomlkit.table())
         table.pop(setting.key, None)
-        add_entry(table, setting.key, setting.value, setting.reason)
+        if setting.value is None:
+            add_comment(table, setting.reason)
+        else:
+            add_entry(table, setting.key, setting.value, setting.reason)
     text = "\n".join(tomlkit.dumps(part) for part in (head, body, {"signals": spec.signals}))
     return re.sub(r"\n+(?=\[\w+\]\n)", "\n\n", text)  # One blank line before each table.

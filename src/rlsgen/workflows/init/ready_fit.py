@@ -71,6 +71,11 @@ class Blocks:
         return float(np.median(self._fits[2][self.works]))
 
     @property
+    def regressor_sizes(self) -> Array:
+        """[samples, regressors]: the largest of each among a sample's equations."""
+        return np.asarray(np.abs(np.concatenate(self.rows)[..., :-1] @ la.inv(self.basis)).max(axis=1))
+
+    @property
     def covariance(self) -> Array:
         """Of an estimate from one typical working sample: M samples give an M-th of it."""
         inverse = la.pinv(self._fits[0][self.works].sum(axis=0) / self.working_samples, hermitian=True)

@@ -55,9 +55,15 @@ class Candidate:
         values = self.values
         return [each.name for each in self.spec.derived_values if not each.low <= values[each.name] <= each.high]
 
+    @property
+    def known(self) -> dict[str, float]:
+        """What the expressions of [ready] may read."""
+        theta = dict(zip(self.spec.regression.parameters, self.fit.theta.tolist(), strict=True))
+        return theta | self.spec.constants | self.values
+
     def updates(self, model: ReadyModel, key: str) -> float:
         """A time that the model's file states in seconds."""
-        seconds = computed(getattr(model.tuning, key), f"ready.{key}", self.spec.constants | self.values)
+        seconds = computed(getattr(model.tuning, key), f"ready.{key}", self.known)
         return seconds / (self.spec.update_time or 1)
 
 
@@ -105,12 +111,23 @@ class Search:
         """The interval may depend on the fit, so the two are found in turn."""
         found = self._candidate(spec, (0,) * self._model.tuning.poles)
         found = self._decimated(found, {}) or found
+        # The poles' limits rest on fitted values, which noise biases badly until there is a filter.
+        for pole in range(len(found.time_constants)):
+            found = self._best_pole(found, pole, 0, math.inf)
         for _ in range(ROUNDS):
             found = self._signed(self._descend(found))
             if not (again := self._decimated(found, found.values)):
                 return found
             found = again
         return self._descend(found)
+
+    def centred(self, found: Candidate) -> Candidate:
+        """With the constants of ready.fitted."""
+        texts = {name: text for name, text in self._model.tuning.fitted.items() if name not in self._fixed}
+        constants = {
+            name: rounded(computed(text, f"ready.fitted.{name}", found.known), 4) for name, text in texts.items()
+        }
+        return self._candidate(found.spec.replace(constants=constants), found.time_constants) if texts else found
 
     def _candidate(self, spec: Spec, time_constants: tuple[float, ...]) -> Candidate:
         return Candidate(spec, time_constants, best_blocks(self._samples(spec), time_constants))
@@ -137,18 +154,18 @@ class Search:
         for _ in range(ROUNDS):
             before = found
             for pole in range(len(found.time_constants)):
-                found = self._best_pole(found, pole)
+                limits = (found.updates(self._model, key) for key in ("fastest_pole", "slowest_pole"))
+                found = self._best_pole(found, pole, *limits)
             for name, choice in self._model.tuning.choices.items():
                 found = found if name in self._fixed else self._best_constant(found, name, choice)
             if found is before:
                 break
         return found
 
-    def _best_pole(self, found: Candidate, pole: int) -> Candidate:
+    def _best_pole(self, found: Candidate, pole: int, fastest: float, slowest: float) -> Candidate:
         def moved(to: float) -> Candidate:
             return self._candidate(found.spec, (*found.time_constants[:pole], to, *found.time_constants[pole + 1 :]))
 
-        fastest, slowest = (found.updates(self._model, key) for key in ("fastest_pole", "slowest_pole"))
         longest = min(self._count / found.spec.model.decimate / 20, slowest)
         shortest = min(max(0, fastest), longest)
         if not 0.9 * shortest <= found.time_constants[pole] <= 1.1 * longest:
