@@ -8,10 +8,11 @@ from typing import Literal
 
 from rlsgen.spec import Spec
 
-Work = Literal["vector", "square", "light cube", "cube"]
-"""How fast a loop nest's code grows when it is unrolled: as n, n^2, n^3 / 6 or n^3."""
+Work = Literal["kernel", "vector", "square", "light cube", "cube"]
+"""How fast a loop nest's code grows when it is unrolled: as n, n^2, n^3 / 6 or n^3.
+A kernel grows as n too, but is the innermost loop of cubic work, and so pays at any size."""
 
-_UNROLLED_UP_TO: dict[Work, int] = {"vector": 17, "square": 32, "light cube": 8, "cube": 4}
+_UNROLLED_UP_TO: dict[Work, int] = {"kernel": 64, "vector": 17, "square": 32, "light cube": 8, "cube": 4}
 _REGISTERS_HOLD_TWO_VECTORS_UP_TO = 17
 
 

@@ -22,7 +22,7 @@ SWITCHES = ("copies_vectors", "separates_sweeps", "specialises_axes", "reloads")
 
 def one_change(schedule):
     yield from (replace(schedule, **{name: not getattr(schedule, name)}) for name in SWITCHES)
-    for work in ("vector", "square", "light cube", "cube"):
+    for work in ("kernel", "vector", "square", "light cube", "cube"):
         yield replace(schedule, unrolled=schedule.unrolled ^ {work})
 
 
