@@ -207,6 +207,9 @@ def test_small_regressors_get_a_scale_only_under_a_prior():
     assert "estimator.scale = [1e-05" in findings(
         TRACKING.replace(estimator={"p0": 1e4}), 1e-5 * rich(3000), response(rich(3000))
     )
+    # P returns to the prior in a rest, although the data had outweighed it.
+    x = 1e-3 * rich(3000) * (np.arange(3000) < 1500)[:, None]
+    assert "scale" not in findings(TRACKING.replace(estimator={"p0": 1e7}), x, response(x))
 
 
 def test_runs_that_go_wrong_are_explained_not_refused():

@@ -92,7 +92,7 @@ def _identifiability(survey: Survey) -> Iterator[str]:
     if reason := causes.beyond_precision(fit):
         yield f"T{reason[1:]}."
     if survey.variances is not None and not _is_diffuse(survey):
-        is_held = fit.is_small & (survey.variances[-1] > np.array(survey.spec.settings.p0) / 10)
+        is_held = fit.is_small & (survey.variances.min(axis=0) > np.array(survey.spec.settings.p0) / 10)
         if small := causes.names(survey.spec, is_held):
             yield f"The regressors of {small} are too small to outweigh the prior; {causes.set_scale(fit)}."
 
