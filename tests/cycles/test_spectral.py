@@ -60,3 +60,13 @@ def test_clipping_keeps_the_small_eigenvalues_accurate_in_float32(kind, n, condi
     single, double = (eigenvalues(n, each, phi, condition_max=condition_max)[150:] for each in ("float32", "float64"))
     assert (double[:, 0] > 1e3 * double[:, -1]).all()
     np.testing.assert_allclose(single, double, rtol=2e-4)
+
+
+@pytest.mark.slow
+def test_a_size_whose_root_is_transposed_has_the_bits_of_the_reference():
+    limits, phi = {"bound": "spectral", "condition_max": 100}, hard_rows("plane", 33, count=4)
+    spec = spec_of(33, guard=limits, diagnostics={"eigenvalues": True})
+    compiled, reference = Estimator(spec), Reference(spec)
+    assert all((each.run(phi, phi[:, 0]).status & Status.BOUNDED).all() for each in (compiled, reference))
+    assert compiled.state.tobytes() == reference.state.tobytes()
+    assert np.array_equal(compiled.spectrum(), reference.spectrum())
