@@ -11,7 +11,9 @@ import pytest
 from rlsgen import BadInput, Estimator, Spec, Status
 from rlsgen.calls import Calls, Scenario, calls_of
 from rlsgen.codegen.render import render
-from rlsgen.hil import check_hil
+from rlsgen.hil import Connection, check_hil
+from rlsgen.hil.image import Firmware
+from rlsgen.hil.static_bound import bound_of
 from rlsgen.scenarios import informative
 
 WHOLE = Spec(
@@ -89,6 +91,14 @@ def test_an_interrupt_after_any_instruction_changes_no_bit(tmp_path, is_sound):
     source = Path(__file__).with_name("preempt.c")
     subprocess.run(["gcc", "-O2", "-DLENGTH=3", "-I.", source, "-o", "preempt", "-lm"], cwd=tmp_path, check=True)
     assert subprocess.run([tmp_path / "preempt"], timeout=100, check=False).returncode == (not is_sound)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("arm-none-eabi-gcc"), reason="needs GCC for Arm")
+def test_both_halves_have_a_static_bound_when_optimised_for_size():
+    spec = SPLIT.replace(optimize="size", model={"arx": {"input": "u", "na": 3, "nb": 3}}, diagnostics=None)
+    firmware = Firmware(spec, Connection(compiler="arm-none-eabi-gcc"))
+    assert bound_of(firmware, "acquire").cycles < bound_of(firmware, "process").cycles
 
 
 def test_the_budget_judges_the_interrupt_and_the_whole_load():
