@@ -6,7 +6,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.speed import host, models, target
+from benchmarks.speed import host, integer, models, target
 from benchmarks.speed.table import write_section
 from rlsgen import RlsgenError
 
@@ -18,7 +18,7 @@ SECTIONS = {
     "features": target.features,
     "models": models.models,
     "spectral": target.spectral,
-    "m0plus": target.m0plus,
+    "integer": integer.without_fpu,
     "memory": target.memory,
     "headline": target.headline,
     "library": host.library,

@@ -4,6 +4,7 @@ Random ARX plants: 300 to 200,000 rows, noise from 1e-5 to 0.1, offsets, held in
 """
 
 import sys
+from typing import Any
 
 import numpy as np
 from scipy.signal import butter, lfilter
@@ -14,6 +15,7 @@ from rlsgen.analysis.accuracy.checkpoints import ARITHMETIC_LIMIT, measure
 from rlsgen.analysis.least_squares.held import replay_with_held
 from rlsgen.analysis.rows import is_applied, sample_calls, scan_rows
 from rlsgen.calls import Array
+from rlsgen.spec.fixed.ranges import with_headroom
 from rlsgen.verdict import no_progress
 
 LOGS = 20
@@ -23,6 +25,7 @@ LAWS = [
     {"window": 300},
     {"drift": 1e-7},
 ]
+FIXED_LAWS = [{"forgetting": factor} for factor in (1, 0.9995, 0.998, 0.98)]
 
 
 def simulated(random: np.random.Generator) -> dict[str, Array]:
@@ -32,6 +35,16 @@ def simulated(random: np.random.Generator) -> dict[str, Array]:
     gain = 1 + random.choice([0, 0.3]) * (np.arange(rows) > rows / 2)
     y = lfilter([0, *b[:2]], a, gain * u) + noise * random.normal(size=rows) + random.choice([0, 3, 30])
     return {"u": u, "y": np.round(y / (4 * noise)) * 4 * noise if random.random() < 0.3 else y}
+
+
+def in_float32(law: dict[str, Any], _: dict[str, Array]) -> Spec:
+    return Spec(name="bench", model=MODEL, estimator=law)
+
+
+def in_fixed32(law: dict[str, Any], log: dict[str, Array]) -> Spec:
+    signals = {name: with_headroom(np.abs(values).max()) for name, values in log.items()}
+    parameters = {name: [-8, 8] for name in ("a1", "a2", "b0", "b1")} | {"c": [2 * end for end in signals["y"]]}
+    return in_float32(law, log).replace(precision="fixed32", ranges={"signals": signals, "parameters": parameters})
 
 
 def share_used(spec: Spec, log: dict[str, Array]) -> tuple[float, bool]:
@@ -48,11 +61,9 @@ def main(seed: int) -> None:
     random = np.random.default_rng(seed)
     logs = [simulated(random) for _ in range(LOGS)]
     print("| Law | Median share | Largest share | Failed |\n|---|--:|--:|--:|")
-    for law in LAWS:
-        shares, failed = zip(
-            *(share_used(Spec(name="bench", model=MODEL, estimator=law), log) for log in logs), strict=True
-        )
-        setting = ", ".join(f"{key} {value}" for key, value in law.items())
+    for law, make in (*((law, in_float32) for law in LAWS), *((law, in_fixed32) for law in FIXED_LAWS)):
+        shares, failed = zip(*(share_used(make(law, log), log) for log in logs), strict=True)
+        setting = ", ".join([make(law, logs[0]).precision, *(f"{key} {value}" for key, value in law.items())])
         print(f"| {setting} | {np.median(shares):.2f} | {max(shares):.2f} | {sum(failed)} |", flush=True)
 
 

@@ -1,6 +1,7 @@
 """Render a spec to C. Python supplies names and literals; the templates hold all of the C."""
 
 import hashlib
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from rlsgen.codegen.schedule import Schedule
 from rlsgen.declarations import ValueFlag
 from rlsgen.interface import Status, interface_of
 from rlsgen.spec import Spec
+from rlsgen.spec.fixed.saved_format import LOG_MAX, fixed_block
 from rlsgen.spec.parts import parts_of
 from rlsgen.spec.polynomials import polynomials
 from rlsgen.spec.saved_format import saved_format
@@ -41,8 +43,13 @@ class Code:
 def render(spec: Spec, schedule: Schedule | None = None) -> Code:
     """The estimator's header and source: the same bytes for the same spec."""
     spec = spec.without_budget
-    header, source = (render_template(f"estimator.{kind}.j2", spec, schedule) for kind in "hc")
+    header, source = (render_template(f"{_folder(spec)}estimator.{kind}.j2", spec, schedule) for kind in "hc")
     return Code(spec.name, header, source)
+
+
+def _folder(spec: Spec) -> str:
+    """Of the templates that belong to the spec's arithmetic."""
+    return "fixed/" if spec.is_fixed else ""
 
 
 def render_template(template: str, spec: Spec, schedule: Schedule | None = None, /, **more: Any) -> str:
@@ -65,6 +72,7 @@ def render_template(template: str, spec: Spec, schedule: Schedule | None = None,
         "spec": spec,
         "name": spec.name,
         "NAME": spec.name.upper(),
+        "folder": _folder(spec),
         "parts": parts_of(spec),
         "interface": interface_of(spec),
         "real": spec.real.c_type,
@@ -93,7 +101,7 @@ def environment() -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     templates.globals.update(version=__version__, Status=Status, saved_format=saved_format, polynomials=polynomials)
-    templates.globals.update(ValueFlag=ValueFlag)
+    templates.globals.update(ValueFlag=ValueFlag, fixed_block=fixed_block, LOG_MAX=LOG_MAX, log2=math.log2)
     templates.filters.update(comment_safe=_comment_safe, laid_out=_laid_out)
     return templates
 

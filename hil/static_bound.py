@@ -28,6 +28,8 @@ STEPS, STEPS_FOR_A_BUDGET = 400_000, 4_000_000
 """Instructions to follow before giving up, and where a verdict rests on the bound. 100,000 take about half a second."""
 MOST_RETURNS = 200
 """To a loop's head with nothing new known. The loop's end then depends on data."""
+APART, APART_IN_FIXED32 = {"project": 2}, {"rotate": 4, "settle": 4, "logarithm": 0}
+"""Functions with many paths of their own, and how many of their arguments decide their loops."""
 ARGUMENTS, STACK_TOP = (0x6000_0000, 0x6800_0000, 0x6900_0000, 0x6A00_0000), 0x7000_0000
 STACK_BOTTOM = STACK_TOP - (1 << 24)
 
@@ -74,19 +76,24 @@ def bound_of(firmware: Firmware, name: str, phases: Collection[int] = ()) -> Bou
     With `phases`, it covers only the calls that come so far into an interval of decimation.
     """
     spec = firmware.spec
-    if firmware.core.cycle_table != "m4" or spec.precision != "float32":
+    has_fpu_for_it = firmware.core.cycle_table == "m4" and spec.precision == "float32"
+    if not (has_fpu_for_it or (spec.is_fixed and firmware.core.cycle_table)):
         return None
     fields = state_dtype(spec).fields
     assert fields
-    takes_turns = "axis" in fields and name != "acquire"
+    takes_turns = "axis" in fields and name != "acquire" and not spec.is_fixed
     cases = [{fields["axis"][1]: axis} for axis in range(spec.regression.n)] if takes_turns else [{}]
     cases = [{fields["phase"][1]: phase} for phase in phases] or cases
     operation = interface_of(spec).operation(name)
     pointers = 1 + sum(bool(argument.shape) for argument in operation.arguments)
     steps = STEPS_FOR_A_BUDGET if spec.budget.cycles or spec.budget.time else STEPS
-    # The projection onto the limits has many paths of its own. GCC may add a suffix to its name.
-    symbols = firmware.image.symbols.items()
-    apart = {address & ~1 for symbol, address in symbols if symbol.partition(".")[0] == f"{spec.name}_project"}
+    known = {
+        f"{spec.name}_{function}": arguments
+        for function, arguments in (APART_IN_FIXED32 if spec.is_fixed else APART).items()
+    }
+    # GCC may add a suffix to a name.
+    stems = ((symbol.partition(".")[0], address) for symbol, address in firmware.image.symbols.items())
+    apart = {address & ~1: known[stem] for stem, address in stems if stem in known}
     search = partial(longest_paths, firmware.image, firmware.core, f"{spec.name}_{operation.name}", pointers)
     paths = search(cases, steps, apart)
     if not paths and len(cases) > 1:
@@ -104,27 +111,27 @@ def longest_paths(
     pointers: int = 0,
     cases: Sequence[Mapping[int, int]] = ({},),
     steps: int = STEPS,
-    apart: Collection[int] = (),
+    apart: Mapping[int, int] | None = None,
 ) -> dict[int | None, int]:
     """The most cycles for each value that the function can return, with None for values that are not known.
 
     Empty if a loop or a jump depends on data, or there is too much to follow. The first `pointers` arguments point to
     separate objects. One of `cases` must hold on entry: each gives words of the first object, by their offset.
-    The functions at `apart` are followed once for all callers, knowing only their first two arguments.
+    The functions at `apart` are followed once for all callers, knowing only so many of their arguments.
     """
     registers: list[int | None] = [None] * 16
     registers[:pointers], registers[SP] = ARGUMENTS[:pointers], STACK_TOP
     entry = elf.address_of(function) & ~1
     memories = ({ARGUMENTS[0] + offset: word for offset, word in case.items()} for case in cases)
     try:
-        walker = _Walker(elf, core, entry, steps, apart)
+        walker = _Walker(elf, core, entry, steps, apart or {})
         return walker.longest([_Path(entry, Values(list(registers), dict(memory)), memory) for memory in memories])
     except _NoBound:
         return {}
 
 
 class _Walker:
-    def __init__(self, elf: Elf, core: Core, entry: int, steps: int, apart: Collection[int]) -> None:
+    def __init__(self, elf: Elf, core: Core, entry: int, steps: int, apart: Mapping[int, int]) -> None:
         self._elf, self._model, self._steps_left = elf, CycleModel(elf, core), steps
         self._flow = ControlFlow(elf, self._model, entry)
         self._apart = apart
@@ -232,7 +239,9 @@ class _Walker:
 
     def _call_apart(self, function: int, values: Values) -> int:
         """Gives the cycles, and forgets what the call may change under Arm's procedure call standard."""
-        registers = [value if k in (0, 1, SP) else None for k, value in enumerate(values.registers)]
+        registers = [
+            value if k < self._apart[function] or k == SP else None for k, value in enumerate(values.registers)
+        ]
         if (key := (function, *registers)) not in self._summaries:
             inside = Values(registers)
             results = self.longest([_Path(function, inside, {})])

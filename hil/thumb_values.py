@@ -132,7 +132,7 @@ class Values:
             result = None if a is None or b is None or addend is None else a * b + addend
         elif name == "adr":
             result = (self.registers[PC] or 0) + int(words[1][1:], 0)
-        else:
+        elif name not in ("adc", "sbc"):  # These leave their sources alone.
             self._forget(list(NUMBERS) if name == "unknown" else instruction.registers)
         if name not in _COMPARISONS and instruction.registers:
             self.registers[NUMBERS[instruction.registers[0]]] = None if result is None else result & WORD

@@ -53,7 +53,7 @@ def test_every_block_works(page, tmp_path):
         elif language == "sh":
             for program, *arguments in filter(None, (shlex.split(line, comments=True) for line in text.splitlines())):
                 run(tmp_path, *{"rlsgen": ["-m", "rlsgen"], "python": []}[program], *arguments)
-        elif language == "c" and page.stem in ("README", "tutorial", "c-api"):
+        elif language == "c" and page.stem in ("README", "tutorial", "c-api", "fixed-point"):
             headers |= {path.name: path.read_text() for path in tmp_path.rglob("*.h")}
             build(
                 zig(), ["-Wall", "-Wextra", "-Werror", "-c", "snippet.c"], {**headers, "snippet.c": text}, "snippet.o"

@@ -1,4 +1,4 @@
-"""What the generated code must not exceed, whatever the compiler's version. Cycles are on Cortex-M4F at -O2."""
+"""What the generated code must not exceed, whatever the compiler's version. Cycles are at -O2, on Cortex-M4F or M0+."""
 
 FLASH = 1536
 DEFAULT = {
@@ -25,6 +25,7 @@ UNMET = {
         *(f"default {kind}, n={n}" for kind in ("worst", "typical") for n in (2, 4, 8, 16)),
         *(f"size flash, n={n}" for n in (3, 64)),
         "size stack, n=3",
+        "M0+ fixed32, n=2",
         "spectral over limit, n=2",
     },
 }
@@ -40,6 +41,7 @@ def required(compiler: str) -> dict[str, int]:
         **DEFAULT,
         **(BARE_UNDER_GCC if compiler == "gcc" else {}),
         **SPECTRAL,
+        "M0+ fixed32": {2: 1900, 4: 3500, 8: 9100, 16: 25_000},
         "held at a limit": {16: 8487},
         "default stack": {n: stack(n) for n in (2, 3, 4, 5, 8, 16)},
         "size stack": {n: stack(n) for n in (3, 64)},

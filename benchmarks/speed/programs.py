@@ -14,6 +14,7 @@ from rlsgen.hil.image import Firmware
 
 M4F, M0PLUS = "cortex-m4f", "cortex-m0plus"
 FORGETTING = 0.98
+SIZES = (2, 4, 8, 16)
 BARE = {"bound": "none", "check_inputs": False}
 COMPILERS = ("gcc", "clang")
 PEER_LEVELS = ("-O2", "-O3", "-O3 -ffast-math")

@@ -9,6 +9,7 @@ from pathlib import Path
 from joblib import Parallel, delayed
 
 from benchmarks.speed import limits
+from benchmarks.speed.integer import fixed_spec, longest
 from benchmarks.speed.measure import flash, run, timing
 from benchmarks.speed.programs import COMPILERS, M0PLUS, Generated, compiler_named, spec_of
 from benchmarks.speed.target import BARE_FORMS, FEATURES, SIZES, SPECTRAL_CASES, at_a_limit, spectral_cycles
@@ -58,6 +59,11 @@ def _m0plus(compiler: str, n: int) -> Figures:
     return {f"M0+ bare ud, n={n}": run(Generated(spec_of(n, **BARE_FORMS["bare ud"]), compiler, M0PLUS)).typical}
 
 
+def _integer(compiler: str, n: int) -> Figures:
+    cycles = longest(fixed_spec(n), compiler=compiler)
+    return {} if cycles is None else {f"M0+ fixed32, n={n}": cycles}
+
+
 def measure(compiler: str, jobs: int) -> Figures:
     calls = [
         *(delayed(_default)(compiler, n) for n in (3, 5, *SIZES)),
@@ -67,6 +73,7 @@ def measure(compiler: str, jobs: int) -> Figures:
         *(delayed(_clipping)(compiler, n) for n in (3, 8, 16)),
         delayed(_at_a_limit)(compiler, 16),
         *(delayed(_small)(compiler, n) for n in (3, 64)),
+        *(delayed(_integer)(compiler, n) for n in SIZES),
         *(delayed(_m0plus)(compiler, n) for n in (4,) if compiler == "gcc"),
     ]
     return {name: value for figures in Parallel(jobs)(calls) for name, value in figures.items()}

@@ -4,13 +4,22 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
+from benchmarks.speed import integer
 from benchmarks.speed.measure import Timing, WrongAnswer, best_peer, flash, run, timing
-from benchmarks.speed.programs import BARE, COMPILERS, FORGETTING, M0PLUS, M4F, Generated, compiler_named, spec_of
+from benchmarks.speed.programs import (
+    BARE,
+    COMPILERS,
+    FORGETTING,
+    M4F,
+    SIZES,
+    Generated,
+    compiler_named,
+    spec_of,
+)
 from benchmarks.speed.samples import Kind, samples_of
 from benchmarks.speed.table import Table, by_size
 from rlsgen.calls import state_dtype
 
-SIZES = (2, 4, 8, 16)
 OTHER_SIZES = (1, 3, 6, 11, 23, 32, 33, 64)
 FEATURE_SIZES = (3, 6, 13)
 MEMORY_SIZES = (2, 4, 8, 16, 64)
@@ -99,21 +108,12 @@ def headline() -> Table:
         ("**Eigenvalues clipped:** rlsgen's `spectral`", partial(spectral_cycles, "gcc", "over limit", True)),
         ("Eigen", partial(_eigen, "est_clip", "over limit")),
     ]
-    return by_size(rows, SIZES)
+    return by_size([*rows, *integer.headline_rows()], SIZES)
 
 
 def peers() -> Table:
     bare = [(f"**rlsgen {name}**", partial(_on_both, partial(_typical, keys))) for name, keys in BARE_FORMS.items()]
     return by_size([*bare, *((name, partial(best_peer, file)) for name, file in UNGUARDED_PEERS.items())], SIZES)
-
-
-def m0plus() -> Table:
-    rows = [
-        ("**rlsgen default**", partial(_typical, {}, "gcc", core=M0PLUS)),
-        *((f"**rlsgen {name}**", partial(_typical, keys, "gcc", core=M0PLUS)) for name, keys in BARE_FORMS.items()),
-        ("The faster tuned peer", partial(_fastest_peer, files=("tuned_ud.c", "tuned_standard.c"), core=M0PLUS)),
-    ]
-    return by_size(rows, SIZES)
 
 
 def sizes() -> Table:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from rlsgen.errors import BadInput
+from rlsgen.fixed_point import to_counts
 from rlsgen.interface import Kind, Status, Value, interface_of
 from rlsgen.spec import Spec
 
@@ -17,7 +18,7 @@ Columns = Mapping[str, ArrayLike]
 
 
 def dtype_of(spec: Spec, kind: Kind) -> np.dtype[Any]:
-    return np.dtype({"real": spec.precision, "u32": "uint32", "u8": "uint8"}[kind])
+    return np.dtype({"real": spec.real.dtype, "u32": "uint32", "u8": "uint8"}[kind])
 
 
 def record_dtype(spec: Spec, values: Sequence[Value], align: bool = False) -> np.dtype[Any]:
@@ -123,13 +124,15 @@ def converted(spec: Spec, calls: Calls) -> list[Array]:
     """The arguments in the operation's order, contiguous and of the types that C takes."""
     with np.errstate(over="ignore", invalid="ignore"):
         return [
-            np.ascontiguousarray(calls.arguments[argument.name], dtype_of(spec, argument.kind))
+            to_counts(calls.arguments[argument.name], argument.steps)
+            if argument.steps
+            else np.ascontiguousarray(calls.arguments[argument.name], dtype_of(spec, argument.kind))
             for argument in interface_of(spec).operation(calls.operation).inputs
         ]
 
 
 def step_calls(spec: Spec, columns: Columns) -> Calls:
-    return calls_of(spec, "step", signals=signal_table(spec, columns, spec.precision))
+    return calls_of(spec, "step", signals=signal_table(spec, columns, spec.real.value_dtype))
 
 
 def signal_table(spec: Spec, columns: Columns, dtype: DTypeLike) -> Array:

@@ -73,6 +73,8 @@ class Value:
     size: Size = Size()
     _: KW_ONLY
     kind: Kind = "real"
+    steps: tuple[float, ...] = ()
+    """In fixed32: what one count stands for, along the last axis."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -109,6 +111,7 @@ class Operation:
     returns: Kind | None = None
     returns_status: bool = False
     mutates: bool = True
+    returned_steps: tuple[float, ...] = ()
 
     @classmethod
     def with_status(cls, name: str, comment: str, *arguments: Argument) -> "Operation":

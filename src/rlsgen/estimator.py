@@ -50,7 +50,7 @@ class Estimator(Runner):
             raise BuildFailed("the compiler lays the state out differently from NumPy on this machine")
         self._pointer = self._ffi.from_buffer(self._state)
         _, y, *more = self.interface.operation("update").arguments
-        self._row_shape = None if more or y.shape else (spec.regression.n,)
+        self._row_shape = None if more or y.shape or y.steps else (spec.regression.n,)
         self._update_one = self._library.rlsgen_update if self._row_shape else None
         self.init()
 

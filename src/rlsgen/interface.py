@@ -52,7 +52,7 @@ def interface_of(spec: Spec) -> Interface:
         tuple(sorted(fields.values(), key=place)),
         tuple(operation for part in parts for operation in part.operations()),
         counters,
-        per_sample="update" if spec.regression.is_plain and not spec.control.queue else "step",
+        per_sample="update" if spec.regression.is_plain and not (spec.control.queue or spec.is_fixed) else "step",
     )
 
 

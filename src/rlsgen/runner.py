@@ -1,7 +1,7 @@
 """The Python interface that the compiled estimator and the NumPy reference have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from rlsgen.calls import Array, Calls, Columns, Trace, calls_of, converted, dtype_of, state_dtype, step_calls
 from rlsgen.declarations import ValueFlag
 from rlsgen.errors import BadInput
+from rlsgen.fixed_point import covariance_of, from_counts
 from rlsgen.interface import Operation, Status, interface_of, theta_shape
 from rlsgen.spec import Spec
 
@@ -64,7 +65,10 @@ class Runner(ABC):
         """Make the calls in order. `keep` names what to record after each: "theta", "covariance", "state"."""
         spec, operation, count = self.spec, self.interface.operation(calls.operation), len(calls)
         n = spec.regression.n
-        layouts = {"theta": (spec.precision, theta_shape(spec)), "state": (self._state.dtype, ())}
+        if spec.is_fixed and "covariance" in keep:
+            trace = self.replay(calls, {*keep, "state"} - {"covariance"})
+            return replace(trace, kept={**trace.kept, "covariance": covariance_of(spec, trace.state)})
+        layouts = {"theta": (spec.real.dtype, theta_shape(spec)), "state": (self._state.dtype, ())}
         if spec.settings.has_covariance:
             layouts["covariance"] = (spec.precision, (n, n))
         if not set(keep) <= set(layouts):
@@ -81,7 +85,18 @@ class Runner(ABC):
                     {key: all_[span] for key, all_ in part.items()} for part in (trace.outputs, trace.kept)
                 )
                 self._drive(operation, converted(spec, calls[span]), Trace(trace.returned[span], outputs, kept))
-        return trace
+        return self._in_units(operation, trace) if spec.is_fixed else trace
+
+    def _in_units(self, operation: Operation, trace: Trace) -> Trace:
+        def scaled(counts: Array, steps: Sequence[float]) -> Array:
+            return from_counts(counts, steps) if steps else counts
+
+        steps = {"theta": self.spec.formats.parameter_steps, "state": ()}
+        return Trace(
+            scaled(trace.returned, operation.returned_steps),
+            {out.name: scaled(trace.outputs[out.name], out.steps) for out in operation.outputs},
+            {name: scaled(values, steps[name]) for name, values in trace.kept.items()},
+        )
 
     def call(self, name: str, /, *arguments: ArrayLike) -> Any:
         """Make one call, and give its output array or return value."""
@@ -159,7 +174,8 @@ class Runner(ABC):
     @property
     def theta(self) -> Array:
         with self._lock:
-            return np.array(self._state["theta"][0])
+            theta = np.array(self._state["theta"][0])
+        return from_counts(theta, self.spec.formats.parameter_steps) if self.spec.is_fixed else theta
 
     @property
     def held(self) -> Array:
@@ -169,6 +185,8 @@ class Runner(ABC):
 
     @property
     def covariance(self) -> Array:
+        if self.spec.is_fixed:
+            return np.asarray(covariance_of(self.spec, np.array([self.state]))[0])
         return np.asarray(self.call("covariance"))
 
     @property

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from rlsgen import fixed_scenarios
 from rlsgen.calls import Array, Calls, Scenario, calls_of
 from rlsgen.interface import Status, interface_of
 from rlsgen.reference import Reference
@@ -17,6 +18,8 @@ STALL_MAX = 3000
 
 def informative(spec: Spec) -> list[Scenario]:
     """The scenarios in which least squares has a meaningful answer."""
+    if spec.is_fixed:
+        return fixed_scenarios.informative(spec)
     plant = _PlantWithinLimits(spec)
     rich, jump = plant.excitation(plant.settling), plant.excitation(2 * plant.settling)
     changed = np.repeat([plant.truth(), plant.truth()], plant.settling, axis=0)
@@ -27,6 +30,8 @@ def informative(spec: Spec) -> list[Scenario]:
 
 
 def built_in(spec: Spec) -> list[Scenario]:
+    if spec.is_fixed:
+        return fixed_scenarios.built_in(spec)
     plant = _Plant(spec)
     scenarios = [
         *informative(spec),

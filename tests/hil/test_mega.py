@@ -5,15 +5,30 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
+from fixed_specs import fixed, hostile_batches
 from hil_rig import ARDUINO_BUILDER, needs, plain_spec, samples
 from package_rig import run
 
 from rlsgen import Reference, TargetUnreachable
+from rlsgen.calls import Calls
 from rlsgen.hil import Connection, connect, device, link
 from rlsgen.hil.export import export_firmware
 from rlsgen.hil.timing import Timing
+from rlsgen.scenarios import built_in
 
 SPEC = plain_spec(2)
+INTEGER = fixed(
+    {
+        "output": "y",
+        "regressors": ["y[-1]", "u**3 / (2 + abs(u))", "sign(u)", "1"],
+        "prefilter": {"lowpass": 0.1, "order": 2},
+        "decimate": 2,
+    },
+    3,
+    sample_time=1,
+    estimator={"forgetting": 0.95},
+    control={"save": True},
+)
 BOOT_LOADER = Path("/usr/share/arduino/hardware/arduino/avr/bootloaders/stk500v2/stk500boot_v2_mega2560.hex")
 BOOT_ADDRESS, CLOCK, READ_SECONDS = 0x3E000, 16_000_000, 0.005
 pytestmark = [
@@ -43,10 +58,10 @@ class Mega:
 
 
 @pytest.fixture(scope="module")
-def parts(tmp_path_factory):
+def parts(tmp_path_factory, request):
     """The sketch is built with -Ofast, as some cores do."""
     folder = tmp_path_factory.mktemp("mega")
-    export_firmware(SPEC, Connection(board="arduino"), folder / "sketch")
+    export_firmware(getattr(request, "param", SPEC), Connection(board="arduino"), folder / "sketch")
     (folder / "out").mkdir()
     options = ["-fqbn", "arduino:avr:mega:cpu=atmega2560", "-prefs", "compiler.c.extra_flags=-Ofast"]
     run(*ARDUINO_BUILDER, *options, "-build-path", folder / "out", folder / "sketch/sketch.ino")
@@ -81,6 +96,18 @@ def test_it_connects_and_gives_the_same_bits(mega):
         assert board.run(phi, y).theta.tobytes() == Reference(SPEC).run(phi, y).theta.tobytes()
         assert board.greeting.loop_counts == (16 * 11, 16 * 19)
         assert Timing.of(board.histograms["update"], board.greeting).kind == "measured"
+
+
+@pytest.mark.parametrize("parts", [INTEGER], indirect=True)
+def test_integers_have_the_same_bits_with_a_16_bit_int(mega):
+    reference = Reference(INTEGER)
+    with connect(INTEGER, Connection(port="/dev/ttyACM0")) as board:
+        rest = next(each for each in built_in(INTEGER) if each.name == "rest").batches
+        for calls in (*rest, *hostile_batches(INTEGER, 0, 120), Calls("save")):
+            traces = [each.replay(calls[:120]) for each in (board, reference)]
+            assert traces[0].theta.tobytes() == traces[1].theta.tobytes()
+            assert board.state == reference.state
+        assert board.restore(reference.save()) == 0
 
 
 def test_an_early_greeting_would_hold_it_in_the_boot_loader(mega, monkeypatch):

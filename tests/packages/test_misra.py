@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import get_args
 
 import pytest
+from fixed_specs import random_fixed_spec
 from hil_rig import needs
 from package_rig import run, write
 from specs import plain, random_spec, with_method
@@ -91,7 +92,7 @@ def unlisted(found):
 
 
 def test_every_feature_raises_only_what_is_listed_and_every_deviation_is_needed(tmp_path):
-    found = findings_in(tmp_path, covering_specs(), "-D__GNUC__")
+    found = findings_in(tmp_path, [*covering_specs(), *map(random_fixed_spec, range(3))], "-D__GNUC__")
     assert not unlisted(found)
     assert {finding for finding in LISTED if finding.startswith("misra")} <= {finding for finding, _ in found}
 
@@ -100,6 +101,11 @@ def test_every_feature_raises_only_what_is_listed_and_every_deviation_is_needed(
 @pytest.mark.parametrize(("first", "defines"), [(200, ["-D__GNUC__"]), (300, [])], ids=["gnu", "other compilers"])
 def test_random_combinations_raise_only_what_is_listed(tmp_path, first, defines):
     assert not unlisted(findings_in(tmp_path, map(random_spec, range(first, first + 25)), *defines))
+
+
+@pytest.mark.slow
+def test_integer_code_raises_only_what_is_listed(tmp_path):
+    assert not unlisted(findings_in(tmp_path, map(random_fixed_spec, range(3, 14))))
 
 
 def test_derived_values_raise_only_what_is_listed(tmp_path):

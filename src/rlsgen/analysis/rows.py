@@ -7,6 +7,7 @@ import numpy as np
 
 from rlsgen.calls import Array, Calls, Columns, Scenario, calls_of, converted, signal_table, step_calls
 from rlsgen.estimator import Estimator
+from rlsgen.fixed_point import from_counts
 from rlsgen.interface import NOT_APPLIED, Status, interface_of
 from rlsgen.reference.front_end import FrontEnd, Rows
 from rlsgen.spec import Spec
@@ -38,7 +39,14 @@ def sample_calls(spec: Spec, columns: Columns) -> Calls:
 
 def log_scenario(spec: Spec, name: str, columns: Columns) -> Scenario:
     """Its calls keep the log's own digits. Whoever runs them rounds them."""
-    return Scenario(name, (sample_calls(spec.replace(precision="float64"), columns),))
+    return Scenario(name, (sample_calls(spec if spec.is_fixed else spec.replace(precision="float64"), columns),))
+
+
+def is_out_of_range(spec: Spec, steps: Calls) -> Array:
+    """[samples, signals]: what a fixed32 estimator rejects."""
+    [counts] = converted(spec, steps)
+    low, high = np.array([(signal.low, signal.high) for signal in spec.formats.signals.values()]).T
+    return np.asarray((counts < low) | (counts > high))
 
 
 def is_applied(status: Array) -> Array:
@@ -89,9 +97,15 @@ class RowReader:
         return FrontEnd(self._spec, float, self._spec.guard.check_inputs)
 
     def _arguments(self, calls: Calls) -> list[Array]:
-        if self._is_rounded:
-            return converted(self._spec, calls)
-        return [calls.arguments[value.name] for value in interface_of(self._spec).operation(calls.operation).inputs]
+        spec, inputs = self._spec, interface_of(self._spec).operation(calls.operation).inputs
+        if not self._is_rounded:
+            return [calls.arguments[value.name] for value in inputs]
+        if not spec.is_fixed:
+            return converted(spec, calls)
+        values = [from_counts(counts, each.steps) for counts, each in zip(converted(spec, calls), inputs, strict=True)]
+        if calls.operation == "step":
+            values[0][is_out_of_range(spec, calls)] = np.nan
+        return values
 
 
 class _MethodReader(RowReader):

@@ -82,7 +82,8 @@ def command(
         str | None, typer.Option("--name", metavar="NAME", help="The prefix in C. By default the spec's file name.")
     ] = None,
     precision: Annotated[
-        str | None, typer.Option(metavar="float32|float64", help="By default float32, if that is right on the log.")
+        str | None,
+        typer.Option(metavar="float32|float64|fixed32", help="By default float32, if that is right on the log."),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the spec if it exists.")] = False,
     verbose: Verbose = False,

@@ -10,6 +10,7 @@ import numpy as np
 from rlsgen.calls import Array, Trace
 from rlsgen.interface import Operation
 from rlsgen.reference.engine import Engine
+from rlsgen.reference.fixed.engine import FixedEngine
 from rlsgen.runner import Runner
 from rlsgen.spec import Spec
 
@@ -19,7 +20,7 @@ class Reference(Runner):
 
     def __init__(self, spec: Spec | str | PathLike[str]) -> None:
         super().__init__(spec)
-        self._engine = Engine(self.spec, self._state)
+        self._engine = (FixedEngine if self.spec.is_fixed else Engine)(self.spec, self._state)
         self._engine.call_init()
 
     def _drive(self, operation: Operation, inputs: list[Array], trace: Trace) -> None:
@@ -43,6 +44,6 @@ class Reference(Runner):
                 if thetas is not None:
                     thetas[k] = engine.s.theta
                 if covariances is not None:
-                    covariances[k] = engine.call_covariance()
+                    covariances[k] = engine.operations["covariance"]()
                 if kept_bytes is not None:
                     kept_bytes[k] = state_bytes

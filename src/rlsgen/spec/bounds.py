@@ -83,6 +83,8 @@ def resolve(spec: "Spec") -> Bounds:
         settings.is_factored and settings.bound == "cyclic",
     )
     order = tuple(sorted(range(n), key=lambda i: is_reordered and not spec.regression.is_constant[i]))
+    if spec.is_fixed:
+        order = tuple(sorted(order, key=spec.regression.reads_output.__getitem__))
     if hold:
         prior = (hold.variance_max,) * n if hold.is_diffuse else settings.p0
         variance_max = variance_max if cyclic else (n * hold.variance_max / decay,) * n

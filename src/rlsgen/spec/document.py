@@ -16,6 +16,9 @@ from rlsgen.errors import BadInput
 from rlsgen.problems import Problem
 from rlsgen.spec import bounds, messages, regression, settings
 from rlsgen.spec.derived import Quantity, quantities
+from rlsgen.spec.fixed import constants as fixed_constants
+from rlsgen.spec.fixed import formats
+from rlsgen.spec.fixed import hold as fixed_hold
 from rlsgen.spec.parts import FORMS, LAWS, model_kind, parts_of
 from rlsgen.spec.precision import PRECISIONS, Precision
 from rlsgen.spec.stages import MAX_STAGES
@@ -31,6 +34,7 @@ from rlsgen.spec.tables import (
     ModelTable,
     Number,
     Positive,
+    RangesTable,
     Table,
 )
 
@@ -46,7 +50,7 @@ class Spec(Table):
     """An estimator: its model, its arithmetic, its guards and its budgets."""
 
     name: Identifier = Field(description="Prefix of every file, symbol and macro")
-    precision: Literal["float32", "float64"] = Field("float32", description="The type of all arithmetic")
+    precision: Literal["float32", "float64", "fixed32"] = Field("float32", description="The type of all arithmetic")
     optimize: Literal["speed", "size"] = Field("speed", description="Unroll or loop; the bits are the same")
     sample_time: Positive | None = Field(None, description="Seconds between samples")
     signals: dict[Identifier, str] = Field(default_factory=dict, description="The log column behind each signal")
@@ -58,6 +62,7 @@ class Spec(Table):
     derived: dict[Identifier, str | DerivedTable] = Field(
         default_factory=dict, max_length=MAX_DERIVED, description="Physical values, as functions of the parameters"
     )
+    ranges: RangesTable = Field(default_factory=RangesTable, description="What fixed32 scales its integers by")
     estimator: EstimatorTable = Field(default_factory=EstimatorTable, description="How it is estimated")
     guard: GuardTable = Field(default_factory=GuardTable, description="What keeps it safe")
     control: ControlTable = Field(default_factory=ControlTable, description="What firmware may do at run time")
@@ -148,6 +153,23 @@ class Spec(Table):
     @property
     def real(self) -> Precision:
         return PRECISIONS[self.precision]
+
+    @property
+    def is_fixed(self) -> bool:
+        return self.precision == "fixed32"
+
+    @cached_property
+    def formats(self) -> formats.Formats:
+        """Only in fixed32."""
+        return formats.resolve(self)
+
+    @cached_property
+    def fixed_constants(self) -> fixed_constants.Constants:
+        return fixed_constants.resolve(self)
+
+    @cached_property
+    def fixed_rule(self) -> fixed_hold.Rule:
+        return fixed_hold.resolve(self)
 
     @property
     def update_time(self) -> float | None:

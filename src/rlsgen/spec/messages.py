@@ -57,7 +57,7 @@ def _locate(detail: ErrorDetails, root: type[BaseModel]) -> tuple[str, type[Base
     for position, part in enumerate(detail["loc"], 1):
         if isinstance(part, int):
             key += f"[{part}]"
-        elif previous == "derived":
+        elif previous == "derived" or (key.startswith(".ranges.") and key.count(".") == 2):
             key += f".{part}"
         elif table and part in table.model_fields:
             key, holder = f"{key}.{part}", table

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from rlsgen.declarations import Size, array
 from rlsgen.errors import BadInput
-from rlsgen.spec.expressions import Call, Constant, Expression, Negative, Node, Signal, parse, walk
+from rlsgen.spec.expressions import Call, Constant, Expression, Negative, Node, Signal, deepest_lags, parse, walk
 from rlsgen.spec.names import check_signal_name
 from rlsgen.spec.pipeline import Pipeline, Row, pipeline
 from rlsgen.spec.refusals import invalid_model
@@ -80,6 +80,13 @@ class Regression(Expansion):
         columns = zip(*(row.regressors for row in self.equations), strict=True)
         is_fixed = [all(isinstance(term.tree, Constant) for term in column) for column in columns]
         return (*is_fixed[: self.n - self.unmeasured], *(False,) * self.unmeasured)
+
+    @cached_property
+    def reads_output(self) -> tuple[bool, ...]:
+        """For each parameter, whether its regressor reads a signal that an output does, as a lag of it would."""
+        outputs = deepest_lags(each.tree for row in self.equations for each in row.outputs).keys()
+        columns = zip(*(row.regressors for row in self.equations), strict=True)
+        return tuple(not outputs.isdisjoint(deepest_lags(each.tree for each in column)) for column in columns)
 
     @cached_property
     def sizes(self) -> Sizes:

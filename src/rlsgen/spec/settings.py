@@ -57,10 +57,10 @@ class Settings:
     @property
     def memory(self) -> float:
         """In samples; infinite if nothing is forgotten."""
-        return _memory(self.window, self.forgetting)
+        return memory_of(self.forgetting, self.window)
 
 
-def _memory(window: int, forgetting: float) -> float:
+def memory_of(forgetting: float, window: int = 0) -> float:
     return window or (1 / (1 - forgetting) if forgetting < 1 else math.inf)
 
 
@@ -79,7 +79,7 @@ def resolve(spec: "Spec") -> Settings:
     if estimator.forgetting_min is not None:
         lowest = _factor(spec, "estimator.forgetting_min", estimator.forgetting_min)
     window = _length(spec, "estimator.window", estimator.window, MAX_WINDOW) if estimator.window else 0
-    memory = _memory(window, forgetting)
+    memory = memory_of(forgetting, window)
 
     drift = drift_range = None
     if estimator.smoothness is not None:

@@ -193,6 +193,28 @@ class DiagnosticsTable(Table):
     self_test: bool = Field(False, description="Generate self_test, a known-answer test of the compiled code")
 
 
+Interval = Annotated[list[Number], Field(min_length=2, max_length=2)]
+
+
+class SignalRange(Table):
+    range: Interval = Field(description="[low, high], in the log's unit")
+    step: Positive = Field(description="What one count stands for; 1 if the log holds the converter's counts")
+
+
+class RangesTable(Table):
+    signals: dict[Identifier, Interval | SignalRange] = Field(
+        default_factory=dict,
+        description="[low, high] of each signal, or a table with its step; outside, it is rejected",
+    )
+    parameters: dict[Identifier, Interval] = Field(
+        default_factory=dict, description="[low, high] of each parameter; it saturates there"
+    )
+    regressors: dict[Identifier, Interval] = Field(
+        default_factory=dict, description="By parameter: a regressor's range, if far below what its signals' allow"
+    )
+    output: Interval | None = Field(None, description="The same for the output")
+
+
 class BudgetTable(Table):
     target: TargetName = Field("cortex-m4f", description="The core that the budgets refer to")
     clock_hz: Positive | None = Field(None, description="Core clock, to turn cycles into time")

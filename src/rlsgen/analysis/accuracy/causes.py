@@ -3,6 +3,7 @@
 import numpy as np
 
 from rlsgen.analysis.accuracy.checkpoints import Checkpoint, Distance
+from rlsgen.analysis.accuracy.fixed import MORE_RESOLUTION, parameters_out_of_range
 from rlsgen.analysis.accuracy.rests import HoldError, Move
 from rlsgen.analysis.accuracy.rounding import QuantisationLoss
 from rlsgen.analysis.least_squares.identifiability import BatchFit
@@ -72,11 +73,12 @@ def too_large(spec: Spec, count: int, first: int) -> Problem:
 
 
 def signals_rounded(spec: Spec, loss: QuantisationLoss) -> Problem:
+    fix = 'subtract offsets from the signals before the estimator gets them, or use precision = "float64"'
     return Problem(
         "signals-rounded",
         f"rounding the signals to {spec.precision} changes each prediction by about {loss.rounding:.2g} where the "
         f"log's noise is {loss.noise:.2g}, and blurs what it says about {names(spec, loss.is_lost)}",
-        'subtract offsets from the signals before the estimator gets them, or use precision = "float64"',
+        "give the signals a finer step or a narrower range under ranges.signals" if spec.is_fixed else fix,
     )
 
 
@@ -134,6 +136,8 @@ def prior_bias(at: Checkpoint) -> Problem:
 def guard_bias(at: Checkpoint) -> Problem:
     fit, spec = at.fit, at.fit.spec
     start = f"{_off(at, at.guard_bias)}, because"
+    if spec.is_fixed:
+        return parameters_out_of_range(fit, at.row)
     if Status.LIMITED in at.guards:
         cause = f"{start} the data call for parameters outside their limits"
         return Problem("parameter-limits", cause, "widen guard.theta_min and guard.theta_max")
@@ -176,7 +180,7 @@ def wrong_value_held(error: HoldError) -> Problem:
         "wrong-value-held",
         f"from row {error.first.row:,} to row {error.last.row:,}, holding {names(spec, error.last.held)} puts the "
         f"predictions off by {error.size:.3g} times the noise, so the data contradict a held value",
-        f'{fix}; guard.bound = "none" never holds',
+        fix if spec.is_fixed else f'{fix}; guard.bound = "none" never holds',
     )
 
 
@@ -194,6 +198,8 @@ def _off(at: Checkpoint, distance: Distance) -> str:
 
 
 def _more_digits(spec: Spec) -> str:
+    if spec.is_fixed:
+        return MORE_RESOLUTION
     centre = "make the regressors less alike (subtract offsets, drop a term)"
     return f'use precision = "float64", or {centre}' if spec.precision == "float32" else centre
 

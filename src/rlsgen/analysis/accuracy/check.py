@@ -16,6 +16,7 @@ from rlsgen.analysis.accuracy.checkpoints import (
     lasting_guard_bias,
     measure,
 )
+from rlsgen.analysis.accuracy.fixed import rows_out_of_range, signals_out_of_range
 from rlsgen.analysis.accuracy.probe import probe
 from rlsgen.analysis.accuracy.rests import HOLD_LIMIT, HoldError, erased, lasting_hold_error, moved_while_held
 from rlsgen.analysis.accuracy.rounding import quantisation_loss
@@ -98,7 +99,8 @@ def check_accuracy(spec: Spec, scenarios: Sequence[Scenario], progress: Progress
 
     # A log can hide a wrong law behind a guard, or by having no noise. Well-conditioned noisy data cannot.
     measured = [findings for findings in results if findings.checkpoints]
-    probed = _run(spec, probe(spec), no_progress, judges_rests=False) if measured else _Findings(spec, "")
+    needs_probe = measured and not spec.is_fixed  # Its guards leave the factor alone.
+    probed = _run(spec, probe(spec), no_progress, judges_rests=False) if needs_probe else _Findings(spec, "")
     problems = [causes.wrong_law(probed.miscalculated)] if probed.miscalculated else []
     facts = {"samples": sum(findings.samples for findings in results), **_figures(measured)}
     notes, details = [], [_figures_in_words(facts)] if measured else []
@@ -137,11 +139,14 @@ def _run(spec: Spec, scenario: Scenario, progress: Progress, judges_rests: bool 
     findings.samples = int(is_applied(trace.status).sum())
     sizes, variation = scan_rows(spec, calls, is_applied(trace.status))
     is_sound = trace.status & np.uint32(Status.REJECTED | Status.OUTLIER) == 0
-    if spec.precision == "float32" and (loss := quantisation_loss(spec, calls, is_sound)):
+    if spec.precision != "float64" and (loss := quantisation_loss(spec, calls, is_sound)):
         findings.problems.append(causes.signals_rounded(spec, loss))
     # The oracle leaves out what the estimator left out, so that must not be good data.
+    if spec.is_fixed:
+        findings.problems += signals_out_of_range(spec, calls)
     if (is_lost := np.isfinite(sizes) & (trace.status & np.uint32(Status.REJECTED) != 0)).any():
-        findings.problems.append(causes.too_large(spec, int(is_lost.sum()), int(np.argmax(is_lost)) + 1))
+        explained = rows_out_of_range(spec, calls, is_lost) if spec.is_fixed else []
+        findings.problems += explained or [causes.too_large(spec, int(is_lost.sum()), int(np.argmax(is_lost)) + 1)]
     is_finite = np.isfinite(trace.theta.reshape(len(calls), -1)).all(axis=1)
     if not is_finite.all():
         findings.problems.append(causes.not_finite(spec, int(np.argmin(is_finite)) + 1))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import numpy.linalg as la
 
+from rlsgen.analysis.accuracy.fixed import counts_floor, is_at_edge
 from rlsgen.analysis.accuracy.rounding import EMPTIED, release_loss, rounding_floor
 from rlsgen.analysis.least_squares.identifiability import ANALYSIS_RESOLUTION, FEWEST_SPARE_ROWS, Axes, BatchFit
 from rlsgen.analysis.least_squares.oracle import oracle_for
@@ -90,7 +91,10 @@ def measure(
         if informative < _fewest_samples(spec) and count < len(history):
             continue
         fit = BatchFit(spec, oracle.statistics(estimate), estimate, variation)
-        yield _compare(stop, fit, _still_showing(spec, actions, count), history[:count], held[stop - 1])
+        guards, is_held = _still_showing(spec, actions, count), held[stop - 1]
+        if spec.is_fixed and is_held.any():  # It may be a held value that pushes another to the edge.
+            guards, is_held = Status(0), is_held | is_at_edge(fit)
+        yield _compare(stop, fit, guards, history[:count], is_held)
 
 
 def _fewest_samples(spec: Spec) -> int:
@@ -111,10 +115,11 @@ def _places(spec: Spec, estimates: Array, actions: dict[Status, Array]) -> list[
 
 
 def _still_showing(spec: Spec, actions: dict[Status, Array], count: int) -> Status:
-    guards = Status(0)
+    # In fixed32, a range acts on theta alone, which each update solves for afresh.
+    guards, lasting = Status(0), 2 if spec.is_fixed else GUARD_MEMORIES * spec.settings.memory
     for guard, acted in actions.items():
         before = np.searchsorted(acted, count)
-        if before and count - acted[before - 1] < GUARD_MEMORIES * spec.settings.memory:
+        if before and count - acted[before - 1] < lasting:
             guards |= guard
     return guards
 
@@ -125,7 +130,7 @@ def _compare(row: int, fit: BatchFit, guards: Status, history: Array, held: Arra
     free = _free_part(spec, statistics.with_prior.factor / axes.sizes, held)
     misfit = free @ statistics.with_prior.misfit
     is_solved, hold = axes.gains > ANALYSIS_RESOLUTION, spec.bounds.hold
-    weakest = ABOVE_WEAKEST_PRIOR / hold.leverage_max if hold and not hold.keeps_p0 else -1
+    weakest = ABOVE_WEAKEST_PRIOR / hold.leverage_max if hold and not (hold.keeps_p0 or spec.is_fixed) else -1
     is_informed = axes.gains**2 * statistics.memory > weakest
     shift = axes.solve(statistics.with_prior.misfit, is_solved)
     hold_shift, free_shift = shift - axes.solve(misfit, is_solved), axes.solve(misfit, is_solved & is_informed)
@@ -133,7 +138,7 @@ def _compare(row: int, fit: BatchFit, guards: Status, history: Array, held: Arra
 
     def floor(of: Axes) -> Array:
         highest = np.maximum(fit.error_unit, HIGHEST_FLOOR * of.gains[:, None] * size)
-        return np.asarray(np.minimum(rounding_floor(fit, of, history), highest))
+        return np.asarray(np.minimum((counts_floor if spec.is_fixed else rounding_floor)(fit, of, history), highest))
 
     own_floor, data_floor = np.abs(axes.left.T @ free @ axes.left) @ floor(axes), floor(data_axes)
 

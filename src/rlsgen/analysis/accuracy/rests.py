@@ -45,7 +45,7 @@ class HoldError:
 
 def moved_while_held(spec: Spec, trace: Trace, held: Array) -> Move | None:
     """The first change of a held value, by as little as a bit. A limit or a restart may change one."""
-    theta0 = np.array(spec.settings.theta0, spec.precision)
+    theta0 = Estimator(spec).theta.reshape(spec.regression.m, -1)
     theta = np.concatenate([theta0[None], trace.theta.reshape(-1, *theta0.shape)])
     is_bound = held & (trace.status & np.uint32(Status.LIMITED | Status.REPAIRED) == 0)[:, None]
     has_moved = (theta[1:] != theta[:-1]) & is_bound[:, None]

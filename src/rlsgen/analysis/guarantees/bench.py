@@ -84,7 +84,7 @@ class Bench:
 
     def rounded(self, values: ArrayLike) -> Array:
         """In float64, as the C receives them."""
-        return np.asarray(values, self.spec.precision).astype(float)
+        return np.asarray(values, self.spec.real.value_dtype).astype(float)
 
     def regressors(self, count: int) -> Array:
         return np.asarray(self.sizes * self.random.normal(size=(count, self.model.rows, self.model.n)))

@@ -1,18 +1,20 @@
 """Which checks apply to a spec, and their place in the accuracy verdict."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from rlsgen.analysis.guarantees import derived_values, guards, law, methods, operations, queueing, stepping
+from rlsgen.analysis.guarantees import derived_values, fixed, guards, law, methods, operations, queueing, stepping
 from rlsgen.analysis.guarantees.bench import Bench, Broken, Untestable
 from rlsgen.interface import interface_of
 from rlsgen.problems import Problem
 from rlsgen.spec import Spec
 from rlsgen.verdict import Outcome, Verdict
 
-Check = Callable[[Bench], None]
+Check = Callable[[Any], None]
+"""It takes the spec's bench."""
 
 OPERATIONS: dict[str, Check] = {
     check.__name__: check
@@ -48,8 +50,13 @@ FIX = "look for a change to the templates, or a compiler flag that alters arithm
 
 def checks_of(spec: Spec) -> Iterator[tuple[str, str, Check]]:
     """What each is about, the code of its problem, and the check."""
+    checks: Mapping[str, Check] = fixed.OPERATIONS if spec.is_fixed else OPERATIONS
     for operation in interface_of(spec).operations:
-        yield operation.name, "broken-operation", OPERATIONS[operation.name]
+        yield operation.name, "broken-operation", checks[operation.name]
+    if spec.is_fixed:
+        yield "the input check", "broken-guard", fixed.input_check
+        yield "the hold", "broken-guard", fixed.hold
+        return
     if spec.estimator.method != "least_squares":
         yield "the method", "broken-operation", methods.consistency
     if spec.guard.check_inputs:
@@ -66,7 +73,7 @@ def with_guarantees(spec: Spec, accuracy: Verdict) -> Verdict:
     for name, code, check in checks_of(spec):
         try:
             with np.errstate(all="ignore"):
-                check(Bench(spec))
+                check(fixed.FixedBench(spec) if spec.is_fixed else Bench(spec))
             kept.append(name)
         except Broken as broken:
             problems.append(Problem(code, f"{name} does not do what the manual states: {broken}", FIX))

@@ -83,7 +83,8 @@ class Oracle(ABC):
         self.theta0 = np.array(spec.settings.theta0).T
         self.count = 0
         """Samples so far."""
-        self._prior = 1 / np.array(spec.bounds.prior)
+        # In fixed32 one count is the least that a column holds, so that equal columns still have an order.
+        self._prior = np.square(spec.formats.regressor_steps) if spec.is_fixed else 1 / np.array(spec.bounds.prior)
         """The information on each parameter that is not from the data."""
         self._is_unseen = np.ones(self.n, bool)
         self._renewed_prior = np.zeros(self.n)
@@ -99,6 +100,8 @@ class Oracle(ABC):
     def _age_prior(self, rows: Array, forgetting: float = 1.0) -> None:
         """Under the hold and without p0, a prior weighs at least 1 / leverage_max of its regressor's first square,
         and at most that share of its largest."""
+        if self.spec.is_fixed:
+            return
         self._prior *= forgetting ** len(rows)
         if not (hold := self.spec.bounds.hold) or hold.keeps_p0:
             return

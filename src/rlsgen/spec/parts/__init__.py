@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from rlsgen.errors import BadInput
 from rlsgen.spec.parts import constraints, controls, core, derived, diagnostics, front_end, hold, screening
+from rlsgen.spec.parts.fixed import FIXED_PARTS
 from rlsgen.spec.parts.forms import FORMS
 from rlsgen.spec.parts.laws import LAWS
 from rlsgen.spec.parts.methods import METHODS
@@ -60,7 +61,7 @@ PARTS: tuple[type[Part], ...] = (
 
 
 def parts_of(spec: "Spec") -> list[Part]:
-    return [part for kind in PARTS if (part := kind(spec)).is_chosen]
+    return [part for kind in (FIXED_PARTS if spec.is_fixed else PARTS) if (part := kind(spec)).is_chosen]
 
 
 def model_kind(spec: "Spec") -> ModelKind:

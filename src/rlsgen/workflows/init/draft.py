@@ -25,6 +25,7 @@ from rlsgen.support.files import Kind, protect_inputs, protect_unrelated, write_
 from rlsgen.verdict import Verdict
 from rlsgen.workflows.init import fit_warnings
 from rlsgen.workflows.init.findings import Findings, examine
+from rlsgen.workflows.init.fixed import in_fixed_point
 from rlsgen.workflows.init.model import NAMED_NUMBERS, Model, Request, build_model, identifier, sampled
 from rlsgen.workflows.init.outliers import outlier_proof
 from rlsgen.workflows.init.physical import with_physical_values
@@ -37,6 +38,10 @@ _WARM_START = (
 _OUTLIERS_GET_THROUGH = (
     "The outlier test cannot keep these values out, so the estimator ends away from the fit. Pass NaN in their place "
     "in the firmware, and empty their cells in the log."
+)
+_NO_OUTLIER_TEST = (
+    "The log has outliers, and fixed32 rejects only what is out of range. Screen the signals in the firmware, and "
+    "empty those cells in the log."
 )
 
 SPEC_FILE = Kind("a spec such as one", re.compile(rb"(?ms).*^[ \t]*(\[+[ \t]*model[ \t]*[].]|model[ \t]*(=|\.\w+ *=))"))
@@ -109,7 +114,7 @@ def _draft(log: Log, model: Model, name: str, precision: str | None) -> Draft:
     log, sample_time = sampled(log, model.signals, model.has_lags)
     bare = Spec(
         name=name,
-        precision=precision,
+        precision=None if precision == "fixed32" else precision,
         sample_time=sample_time,
         signals={key: header for key, header in model.signals.items() if key != header or key in NAMED_NUMBERS},
         model=model.table,
@@ -125,23 +130,27 @@ def _draft(log: Log, model: Model, name: str, precision: str | None) -> Draft:
         simulation = simulation.behind(found.prefilter)
     warnings = fit_warnings.first_that_apply(log, bare, model, found, simulation)
 
-    guard = outliers.guard(fit, bare.regression.warm_up)
-    settled = settle(
-        bare.replace(model=table, estimator={"forgetting": found.forgetting}), fit, guard, precision, selection.columns
-    )
-    if len(outliers.spoiled):
-        if not (robust := outlier_proof(settled, fit, selection.columns)):
-            warnings.append(_OUTLIERS_GET_THROUGH)
-        settled = robust or settled
-    if not precision:
-        settled = without_rounding_bias(settled, found.stretch, selection.columns)
-    spec, accuracy = with_physical_values(settled.spec, theta, part.stop - part.start), settled.accuracy
+    drafted = bare.replace(model=table, estimator={"forgetting": found.forgetting})
+    if precision == "fixed32":
+        settled = in_fixed_point(drafted, fit, np.array([theta, fit.theta]), found.clean, selection.columns)
+        spec = settled.spec
+        warnings += [_NO_OUTLIER_TEST] * bool(len(outliers.spoiled))
+    else:
+        settled = settle(drafted, fit, outliers.guard(fit, bare.regression.warm_up), precision, selection.columns)
+        if len(outliers.spoiled):
+            if not (robust := outlier_proof(settled, fit, selection.columns)):
+                warnings.append(_OUTLIERS_GET_THROUGH)
+            settled = robust or settled
+        if not precision:
+            settled = without_rounding_bias(settled, found.stretch, selection.columns)
+        spec = with_physical_values(settled.spec, theta, part.stop - part.start)
+    accuracy = settled.accuracy
     reasons = {
         "fit": _fit_sentence(log, found, simulation),
         "model": _model_reason(model),
         "prefilter": _prefilter_reason(found),
         "precision": settled.against_float32 and f"float32 cannot do it on this log: {settled.against_float32}.",
-        "outliers": outliers.reason(log, bare, selection.columns),
+        "outliers": "" if spec.is_fixed else outliers.reason(log, bare, selection.columns),
         "start": _WARM_START if spec.estimator.theta0 else "",
     }
     notes = [*selection.notes, *_missing_constant(bare, found)]

@@ -14,6 +14,7 @@ from rlsgen.spec import Spec
 from rlsgen.verdict import Verdict
 
 COMMENT_WIDTH = 108
+_OWN_RANGE = "Eight times the largest size in the log, which is far less than the signals' ranges would allow."
 
 
 def spec_text(
@@ -46,6 +47,8 @@ def spec_text(
     document["model"] = _model(spec, model, reasons)
     if spec.derived:
         document["derived"] = _derived(spec)
+    if spec.is_fixed:
+        document["ranges"] = _ranges(spec)
     document["estimator"] = _estimator(spec, reasons["start"], theta)
     if reasons["outliers"]:
         document["guard"] = _guard(spec, reasons["outliers"])
@@ -55,7 +58,8 @@ def spec_text(
         document,
         "What one sample may cost on the target. rlsgen verify checks it, and rlsgen tune says which forms fit.",
     )
-    _suggest(document, budget={"target": "cortex-m4f", "cycles": 1000})
+    target, cycles = ("cortex-m0plus", 10_000) if spec.is_fixed else ("cortex-m4f", 1000)
+    _suggest(document, budget={"target": target, "cycles": cycles})
     return tomlkit.dumps(document)
 
 
@@ -78,6 +82,24 @@ def _derived(spec: Spec) -> Table:
     for name, value in spec.as_dict()["derived"].items():
         add_entry(table, name, value)
     return table
+
+
+def _ranges(spec: Spec) -> Table:
+    reasons = {
+        "signals": "Twice the largest size in the log, and four times for the output. Beyond it, a sample is rejected. "
+        "To pass a converter's counts, write { range = [low, high], step = what one count stands for }.",
+        "parameters": "Four times the fit, or enough to explain the whole output. An estimate stops at the edge.",
+        "regressors": _OWN_RANGE,
+    }
+    ranges, given = tomlkit.table(is_super_table="output" not in spec.as_dict()["ranges"]), spec.as_dict()["ranges"]
+    if "output" in given:
+        add_entry(ranges, "output", given["output"], _OWN_RANGE)
+    for kind in filter(given.get, reasons):
+        ranges[kind] = table = tomlkit.table()
+        add_comment(table, reasons[kind])
+        for name, value in given[kind].items():
+            add_entry(table, name, value)
+    return ranges
 
 
 def _right_side(spec: Spec) -> str:

@@ -12,7 +12,8 @@ from rlsgen.analysis.identification.log_summary import LogSummary
 from rlsgen.errors import BadInput
 from rlsgen.problems import Problem
 from rlsgen.spec import Spec
-from rlsgen.spec.settings import DEFAULT_STEP
+from rlsgen.spec.fixed.constants import LONGEST_MEMORY
+from rlsgen.spec.settings import DEFAULT_STEP, memory_of
 from rlsgen.spec.tables import Form, Tracking
 
 LAWS = ("exponential", "directional", "random_walk", "adaptive", "window")
@@ -70,10 +71,6 @@ def as_written(spec: Spec) -> Candidate:
     return Candidate(spec, spec.settings.memory if spec.settings.tracking and not spec.settings.drift else math.nan)
 
 
-def _memory(factor: float) -> float:
-    return 1 / (1 - factor) if factor < 1 else math.inf
-
-
 def _factor(memory: float) -> float:
     return round(1 - rounded(1 / memory, 2), 15)
 
@@ -93,14 +90,19 @@ class CandidateMaker:
     @property
     def longest(self) -> float:
         """Past half of the log, a memory cannot be told from an endless one."""
-        return max(min(self.summary.samples / 2, 0.1 / self.spec.real.epsilon), 2 * self.shortest)
+        resolved = (
+            LONGEST_MEMORY / self.spec.regression.rows / 2 if self.spec.is_fixed else 0.1 / self.spec.real.epsilon
+        )
+        return max(min(self.summary.samples / 2, resolved), 2 * self.shortest)
 
     def default_factors(self, count: int) -> list[float]:
         memories = np.geomspace(self.shortest, self.longest, count - 1)
         return sorted({*map(_factor, memories), 1.0})
 
     def by_factor(self, law: str, factors: Sequence[float]) -> list[Candidate]:
-        found = [*self._made(law, [(self._forgetting(law, f), _memory(f)) for f in factors if f < 1 or law == LAWS[0]])]
+        found = [
+            *self._made(law, [(self._forgetting(law, f), memory_of(f)) for f in factors if f < 1 or law == LAWS[0]])
+        ]
         below_one = [candidate.spec.settings.forgetting for candidate in found if candidate.memory < math.inf]
         if len(below_one) < 2:
             return found

@@ -83,6 +83,8 @@ def tune(
 ) -> Tuning:
     """`factors` is the forgetting factors to try, or how many. Logs run on the joblib backend that is active."""
     _check_choices(spec, factors, laws, forms, jobs)
+    if spec.is_fixed and (tuple(laws), tuple(forms)) == (LAWS, FORMS):
+        laws, forms = LAWS[:1], [spec.estimator.form]
     search = _Search(spec, Trials(spec, logs, jobs, progress), forms)
     [current] = search.enter([as_written(spec)])
     settings = search.settings(factors, laws)

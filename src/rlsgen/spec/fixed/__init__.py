@@ -1,0 +1,1 @@
+"""fixed32: the format of every integer, worked out from the spec's ranges. docs/fixed-point.md has the method."""
