@@ -1,5 +1,6 @@
 """The generated C, compiled for the host and called through cffi."""
 
+import struct
 from functools import lru_cache
 from os import PathLike
 from typing import Any
@@ -17,7 +18,7 @@ from rlsgen.runner import Runner
 from rlsgen.spec import Spec
 
 _STATUSES = [Status(bits) for bits in range(Status.QUEUED)]
-"""All that `update` can return."""
+"""All that `update` and `step` can return."""
 
 
 HOST_MAIN = "rlsgen-host.c"
@@ -31,7 +32,8 @@ def host_sources(spec: Spec) -> dict[str, str]:
 def _load(spec: Spec) -> tuple[Any, Any]:
     ffi = cffi.FFI()
     drivers = (f"void rlsgen_drive_{op.name}(void *, size_t, size_t, void **);" for op in interface_of(spec).operations)
-    ffi.cdef(f"size_t rlsgen_state_size(void); uint32_t rlsgen_update(void *, char *, double); {' '.join(drivers)}")
+    singles = "uint32_t rlsgen_update(void *, char *, double); uint32_t rlsgen_step(void *, char *);"
+    ffi.cdef(f"size_t rlsgen_state_size(void); {singles} {' '.join(drivers)}")
     path = host_library(host_sources(spec), HOST_MAIN)
     try:
         return ffi, ffi.dlopen(str(path))
@@ -50,8 +52,10 @@ class Estimator(Runner):
             raise BuildFailed("the compiler lays the state out differently from NumPy on this machine")
         self._pointer = self._ffi.from_buffer(self._state)
         _, y, *more = self.interface.operation("update").arguments
-        self._row_shape = None if more or y.shape or y.steps else (spec.regression.n,)
+        self._row_shape = None if more or y.shape else (spec.regression.n,)
         self._update_one = self._library.rlsgen_update if self._row_shape else None
+        self._signals = spec.regression.signals
+        self._pack_signals, self._step_one = struct.Struct(f"{len(self._signals)}d").pack, self._library.rlsgen_step
         self.init()
 
     def _drive(self, operation: Operation, inputs: list[Array], trace: Trace) -> None:
@@ -79,3 +83,11 @@ class Estimator(Runner):
         except (TypeError, ValueError, OverflowError):
             pass  # The general path takes other shapes, or says what is wrong.
         return super().update(phi, y, *weight_or_rows)
+
+    def step(self, /, **signals: float) -> Status:
+        try:
+            doubles = self._pack_signals(*map(signals.__getitem__, self._signals))
+        except (KeyError, struct.error, OverflowError):
+            return super().step(**signals)  # It says what is wrong.
+        with self._lock:
+            return _STATUSES[self._step_one(self._pointer, doubles)]  # type: ignore[no-any-return]

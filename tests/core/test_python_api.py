@@ -2,6 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from fixed_specs import fixed_plain
 from specs import plain, rich
 
 import rlsgen
@@ -89,3 +90,16 @@ def test_keeping_only_the_last_estimate_takes_bounded_memory():
 @pytest.mark.parametrize("package", [rlsgen, rlsgen.analysis, rlsgen.hil])
 def test_every_exported_name_exists(package):
     assert all(getattr(package, name) for name in package.__all__)
+
+
+@pytest.mark.parametrize("spec", [plain(2, forgetting=0.9), fixed_plain(2, 0.9)], ids=lambda spec: spec.precision)
+def test_one_sample_at_a_time_has_the_bits_of_a_whole_run(spec):
+    phi, y = rich(60, [1, -2])
+    phi[7, 0], phi[9, 1], y[11] = np.nan, 1e300, -np.inf
+    whole, stepped, updated = Estimator(spec), Estimator(spec), Estimator(spec)
+    expected = whole.run_signals({"x0": phi[:, 0], "x1": phi[:, 1], "y": y}).status.tolist()
+    assert [stepped.step(x0=x0, x1=x1, y=each) for (x0, x1), each in zip(phi, y, strict=True)] == expected
+    assert stepped.state == whole.state
+    whole.init()
+    assert [updated.update(*sample) for sample in zip(phi, y, strict=True)] == whole.run(phi, y).status.tolist()
+    assert updated.state == whole.state
