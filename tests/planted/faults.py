@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from fixed_specs import fixed
+
 from rlsgen import Spec
 
 ALL = Spec(
@@ -26,6 +28,13 @@ LIMITED = SMALL.replace(guard={"theta_min": -0.5, "theta_max": 0.6})
 STATE_SPACE = Spec(
     name="bad", model={"state_space": {"states": ["x", "v"], "inputs": ["u"]}}, estimator={"smoothness": 1e3}
 )
+INTEGER = fixed(
+    {"output": "y", "regressors": ["u[-1]", "u[-3]"], "prefilter": {"lowpass": 10}},
+    4,
+    sample_time=0.01,
+    estimator={"forgetting": 0.98},
+    control={"save": True},
+).replace(name="bad")
 
 
 class Fault(NamedTuple):
@@ -191,6 +200,20 @@ FAULTS = {
         DERIVED, "derived", "uint32_t all = SOUND; standard_error[0] *= standard_error[0]; return all;"
     ),
     "output error is least squares": Fault(OUTPUT_ERROR, wrapped("step", PLAIN_STEP), "broken-operation", "the method"),
+    "integers: a wrong forgetting factor": setting(INTEGER, "estimator", "forgetting", 0.98, 0.979),
+    "integers: a wrong lag": rows(INTEGER, regressors=["u[-2]", "u[-3]"]),
+    "integers: a wrong cut-off": rows(INTEGER, prefilter={"lowpass": 10.2}),
+    "integers: theta is 0.1% high": Fault(
+        INTEGER, after_update("s->theta[0] += s->theta[0] / 1000;"), "rounding-error"
+    ),
+    "integers: nothing is held": Fault(
+        INTEGER, after_update("s->held[0] = s->held[1] = 0u;"), "broken-guard", "the hold"
+    ),
+    "integers: gap does nothing": operation(INTEGER, "gap", "(void)s;"),
+    "integers: predict is halved": operation(INTEGER, "predict", "return SOUND / 2;"),
+    "integers: restore loses the weight": operation(
+        INTEGER, "restore", "const uint32_t status = SOUND; if (!status) { s->gain = 1 << 29; } return status;"
+    ),
     # Faults that leave every result on the host right
     "a write before the state": write("init", "s", -4),
     "a write past an input": write("predict", "phi + BAD_N", 0),

@@ -19,7 +19,7 @@ def planted(monkeypatch, name):
         def render(**changes):
             return original(template, spec.replace(**changes), *more, **named)
 
-        is_target = template == "estimator.c.j2" and spec == target
+        is_target = template.endswith("estimator.c.j2") and spec == target
         return fault.plant(render(), render) if is_target else render()
 
     # The column's name keeps this spec apart from every other in the caches of this process.
