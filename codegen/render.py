@@ -3,6 +3,7 @@
 import hashlib
 import math
 import re
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -102,6 +103,7 @@ def environment() -> jinja2.Environment:
     )
     templates.globals.update(version=__version__, Status=Status, saved_format=saved_format, polynomials=polynomials)
     templates.globals.update(ValueFlag=ValueFlag, fixed_block=fixed_block, LOG_MAX=LOG_MAX, log2=math.log2)
+    templates.globals.update(crc_table=[zlib.crc32(bytes([bits << 4]), 2**32 - 1) ^ 2**32 - 1 for bits in range(16)])
     templates.filters.update(comment_safe=_comment_safe, laid_out=_laid_out)
     return templates
 
@@ -137,7 +139,8 @@ class _Definitions:
         values = values if isinstance(values, Sequence) else [values]
         is_table = len(set(values)) > 1
         name = f"{self._prefix}_{name}".upper()
-        self.constants[name] = (values if is_table else values[:1], meaning)
+        stored = list(values if is_table else values[:1])
+        assert self.constants.setdefault(name, (stored, meaning))[0] == stored, f"{name} has two values"
         return f"{name}[{index}]" if is_table else name
 
 

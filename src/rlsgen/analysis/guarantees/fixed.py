@@ -164,7 +164,12 @@ def hold(bench: FixedBench) -> None:
     is_learned = np.abs(kept - truth) < KEPT / 2 * np.abs(truth)
     if not is_learned.any():
         raise Untestable("the built-in plant is not learned well enough before its rest")
-    require_near(theta[-1], kept, np.where(is_learned, KEPT * np.abs(kept), np.inf), "after a rest with noisy sensors, a parameter")
+    require_near(
+        theta[-1],
+        kept,
+        np.where(is_learned, KEPT * np.abs(kept), np.inf),
+        "after a rest with noisy sensors, a parameter",
+    )
 
 
 OPERATIONS = {
