@@ -55,12 +55,13 @@ def test_the_ranges_stay_in_a_spec_of_another_precision_and_in_its_text():
 
 def test_the_header_states_each_format_and_its_macros_convert_constants():
     signals = {"x": {"range": [0, 3.3], "step": 3.3 / 4096}, "y": [-2, 2]}
-    spec = fixed({"output": "y", "regressors": ["x"], "parameters": ["gain"]}, signals, 3)
+    spec = fixed({"output": "y", "regressors": ["x"], "parameters": ["gain"]}, signals, 3, control={"save": True})
     facts = (
         "EST_TO_FIXED(1.65, EST_SIGNAL_X_STEP) == 2048 && EST_SIGNAL_X_MAX == 4096",
         "EST_TO_FIXED(-2.0, EST_SIGNAL_Y_STEP) == EST_SIGNAL_Y_MIN",
         "EST_TO_FIXED(1e9, EST_SIGNAL_Y_STEP) == EST_INVALID",
         "EST_TO_REAL(1L << EST_THETA_GAIN_BITS, EST_THETA_GAIN_STEP) == 1",
+        f"EST_SAVED_BYTES == {len(Estimator(spec).save())}",
         f"EST_THETA_GAIN_STEP == {spec.formats.parameter_steps[0]!r}",
     )
     text = '#include "est.h"\n' + "".join(f'static_assert({fact}, "");\n' for fact in facts)

@@ -51,15 +51,22 @@ class Save(Part):
     path = "control/save"
     keys = ("control.save",)
     oracle = Oracle.OF_THE_LAW
+    refused = (
+        "holds a NaN, or belongs to another model, form, precision or window. A covariance that is beyond this build's "
+        "bounds starts afresh"
+    )
+
+    @property
+    def length(self) -> int:
+        return saved_format(self.spec).length
 
     def operations(self) -> Iterator[Operation]:
-        block = Size((saved_format(self.spec).length,), ("SAVED_BYTES",))
+        block = Size((self.length,), ("SAVED_BYTES",))
         comment = "Write what has been learned as a versioned, checksummed, little-endian block."
         yield Operation.reading("save", comment, "block", block, "u8")
         yield Operation.with_status(
             "restore",
             "Start from a saved block, with empty delay lines and zero counters. Returns REJECTED, and changes "
-            "nothing, if the block is corrupt, holds a NaN, or belongs to another model, form, precision or window. A "
-            "covariance that is beyond this build's bounds starts afresh.",
+            f"nothing, if the block is corrupt, {self.refused}.",
             Argument("block", block, kind="u8"),
         )

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from rlsgen.declarations import Argument, Field, Operation, Size, Status, array
+from rlsgen.declarations import Field, Operation, Status, array
 from rlsgen.problems import Problem
 from rlsgen.spec.expressions import Block, walk
 from rlsgen.spec.fixed.constants import LONGEST_MEMORY, SHORTEST_FORGETTING
 from rlsgen.spec.fixed.saved_format import fixed_block
+from rlsgen.spec.parts.controls import Save
 from rlsgen.spec.parts.core import Estimate
 from rlsgen.spec.parts.front_end import FrontEnd
 from rlsgen.spec.parts.laws import Exponential
@@ -149,20 +150,12 @@ class FixedHold(Part):
         yield Field("axis", kind="u32", comment="the column whose turn is next")
 
 
-class FixedSave(Part):
-    keys = ("control.save",)
-    oracle = Oracle.OF_THE_LAW
+class FixedSave(Save):
+    refused = "or belongs to another model or to other formats"
 
-    def operations(self) -> Iterator[Operation]:
-        block = Size((fixed_block(self.spec).length,), ("SAVED_BYTES",))
-        comment = "Write what has been learned as a versioned, checksummed, little-endian block."
-        yield Operation.reading("save", comment, "block", block, "u8")
-        yield Operation.with_status(
-            "restore",
-            "Start from a saved block, with empty delay lines and zero counters. Returns REJECTED, and changes "
-            "nothing, if the block is corrupt, or belongs to another model or to other formats of the rows.",
-            Argument("block", block, kind="u8"),
-        )
+    @property
+    def length(self) -> int:
+        return fixed_block(self.spec).length
 
 
 FIXED_PARTS: tuple[type[Part], ...] = (
