@@ -41,7 +41,9 @@ REGRESSORS = {
 def test_passes(spec, data, noise):
     x = REGRESSORS[data]
     verdict = judge(SPECS[spec], x, response(x, noise, jump_at=2500))
-    assert verdict.passed, verdict.problems
+    # The plant jumps at the held point. A window spreads that over parameters which the default estimator keeps.
+    expected = ["drift"] if (spec, data) == ("window", "held") else []
+    assert [problem.code for problem in verdict.problems] == expected and verdict.passed != bool(expected)
 
 
 @pytest.mark.parametrize("unit", [1e-9, 1e6])
@@ -60,7 +62,7 @@ def test_mixed_units_need_no_scale(spec):
 
 @pytest.mark.parametrize("difference", [0, 1e-5])
 def test_unidentified_directions_are_reported(difference):
-    x = rich(2000)
+    x = rich(2000, 1)
     x[:, 1] = x[:, 0] + difference * x[:, 1]
     verdict = judge(plain(), x, response(x, 0.03))
     assert verdict.passed

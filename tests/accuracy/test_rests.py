@@ -49,7 +49,7 @@ def test_python_says_what_is_held():
 @pytest.mark.parametrize(
     ("pattern", "fault", "code"),
     [
-        (r"(status = \w+_HOLDING;)", r"\1 s->theta[1] *= 1.0000002f;", "held-value-moved"),
+        (r"(status \|= \w+_HOLDING;)", r"\1 s->theta[1] *= 1.0000002f;", "held-value-moved"),
         (r"(const uint32_t was = [^;]*;)", r"\1 if (was != 0u) { return; }", "wrong-value-held"),
         (r"(\] \+= column\[[^;]*\]) \* step;", r"\1 * (0.9f * step);", "rounding-error"),
     ],

@@ -137,7 +137,8 @@ def test_a_noisy_rest_is_located_and_keeps_its_standard_errors():
     x, y = true + 0.01 * rich(4800, 3), response(true)
     result = run(inputs(TRACKING, columns(x, y))).as_json()
     [(first, last)] = result["excitation_lost"]
-    assert 1200 < first < 1400 and 3600 <= last < 3625
+    round_of_visits = 3 * len(TRACKING.bounds.hold.visit)
+    assert 1200 < first < 1400 and 3600 <= last < 3600 + 3 * round_of_visits
     assert result["held"]["p2"] == [[first, last]] and not result["held"]["p1"]
     assert any("held p2" in line for line in result["findings"])
     excited, resting = (run(inputs(TRACKING, columns(x[:rows], y[:rows]))).survey for rows in (1200, 3500))

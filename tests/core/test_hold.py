@@ -303,3 +303,75 @@ def test_many_parameters_under_a_short_memory_are_learned_and_held(law, theta0):
     for rows in (plant.rich(), np.zeros((5000, plant.n))):
         theta = estimator.run(plant.measured(rows), plant.measured(rows @ plant.theta)).theta
         assert theta[-1] == pytest.approx(plant.theta, rel=0.1)
+
+
+def set_point(plant, level):
+    return np.r_[np.repeat(plant.random.choice([-1, 1], 200), 25), np.full(6000, level)]
+
+
+@pytest.mark.parametrize("after", [500, 2000])
+@pytest.mark.parametrize("load", [0.05, -1])
+@pytest.mark.parametrize(("constant", "level"), [(True, 0.6), (False, 0), (False, 0.6)])
+def test_a_load_at_rest_releases_nothing(constant, level, load, after):
+    plant = Plant(24)
+    u = set_point(plant, level)
+    y = signal.lfilter([0, 0.12], [1, -0.88], u + load * (np.arange(len(u)) > 5000 + after))
+    signals = {"u": plant.measured(u, 0.003), "y": plant.measured(y, 0.003)}
+    theta = first_order(constant=constant, forgetting=0.99).run_signals(signals).theta
+    assert abs(theta[5000:, :2] - [-0.88, 0.12]).max() < 0.005
+
+
+@pytest.mark.parametrize("size", [30, -1000])
+@pytest.mark.parametrize("column", range(4))
+def test_a_huge_glitch_in_a_held_regressor_releases_nothing(column, size):
+    plant, estimator = Plant(25 + column), Estimator(spec_of())
+    rows = np.r_[plant.rich(), np.zeros((6000, 4))]
+    x, y = plant.measured(rows), plant.measured(rows @ plant.theta)
+    x[3500, column] += size
+    assert abs(estimator.run(x, y).theta[RICH:] - plant.theta).max() < 0.1
+
+
+@pytest.mark.parametrize("kind", ["silence", "held point"])
+@pytest.mark.parametrize(("p0", "rested"), [(None, 30), (None, 1000), (100, 1000)])
+def test_a_reset_at_rest_keeps_the_parameters(p0, rested, kind):
+    plant, estimator = Plant(29), Estimator(spec_of(p0=p0).replace(control={"reset": True}))
+    plant.feed(estimator, np.r_[plant.rich(), plant.rest(kind)[:rested]])
+    estimator.reset_covariance()
+    assert plant.feed(estimator, plant.rest(kind))[0][20:].max() < 0.1
+
+
+def test_a_reset_on_moving_signals_starts_afresh():
+    plant, estimator = Plant(30), Estimator(spec_of(forgetting=1).replace(control={"reset": True}))
+    plant.feed(estimator, plant.rich(), noise=0.1)
+    plant.theta *= -1
+    estimator.reset_covariance()
+    errors, is_holding = plant.feed(estimator, plant.rich(200), noise=0.1)
+    assert errors[60:].max() < 0.2 and not is_holding[60:].any()
+
+
+@pytest.mark.parametrize("rested", [1, 1000])
+def test_set_theta_outlasts_a_rest_without_any_excitation(rested):
+    plant, estimator = Plant(31), Estimator(spec_of())
+    plant.feed(estimator, np.zeros((rested, 4)))
+    estimator.set_theta(plant.theta)
+    assert plant.feed(estimator, plant.rest("silence"))[0].max() < 0.01
+    plant.theta += 0.5
+    assert plant.feed(estimator, plant.rich())[0][600:].max() < 0.03
+
+
+def test_a_caller_that_sets_theta_after_every_sample_still_learns():
+    plant, estimator = Plant(32), Estimator(spec_of())
+    for row in np.r_[np.zeros((100, 4)), plant.rich(600)]:
+        estimator.update(plant.measured(row), plant.measured(row @ plant.theta))
+        estimator.set_theta(np.clip(estimator.theta, -2, 2))
+    assert estimator.theta == pytest.approx(plant.theta, abs=0.05)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_small_terms_follow_a_change_that_larger_ones_refuted(seed):
+    plant, estimator = Plant(33 + seed, n=8), Estimator(spec_of("abcdefgh"))
+    plant.theta[2::3] /= 4
+    plant.feed(estimator, plant.rich(), noise=1e-6)
+    plant.feed(estimator, 1e-4 * plant.rich(), noise=1e-6)
+    plant.theta *= 0.5
+    assert plant.feed(estimator, 1e-4 * plant.rich(), noise=1e-6)[0][700:].max() < 0.03

@@ -14,7 +14,6 @@ from rlsgen.codegen.render import render
 from rlsgen.hil import Connection, check_hil
 from rlsgen.hil.image import Firmware
 from rlsgen.hil.static_bound import bound_of
-from rlsgen.scenarios import informative
 
 WHOLE = Spec(
     name="est",
@@ -113,5 +112,5 @@ def test_the_budget_judges_the_interrupt_and_the_whole_load():
     )
 
     spec = spec.replace(budget={"cycles": load["value"] - 1})
-    [problem] = check_hil(spec, informative(spec)).problems
+    [problem] = check_hil(spec, log).problems
     assert problem.code == "over-budget" and "task's share" in problem.cause

@@ -35,7 +35,7 @@
 #endif
 
 #if defined(__GNUC__)
-#define CLIPPED_RARELY(condition) (__builtin_expect((condition) ? 1L : 0L, 0L) != 0L)
+#define CLIPPED_RARELY(condition) (__builtin_expect((condition), 0L) != 0L)
 #else
 #define CLIPPED_RARELY(condition) (condition)
 #endif

@@ -35,7 +35,7 @@
 #endif
 
 #if defined(__GNUC__)
-#define FILTERED_RARELY(condition) (__builtin_expect((condition) ? 1L : 0L, 0L) != 0L)
+#define FILTERED_RARELY(condition) (__builtin_expect((condition), 0L) != 0L)
 #else
 #define FILTERED_RARELY(condition) (condition)
 #endif
@@ -46,12 +46,6 @@
 #define FILTERED_RELOAD() /* no hint */
 #endif
 
-#if defined(__GNUC__)
-#define FILTERED_NEVER_INLINE __attribute__((noinline))
-#else
-#define FILTERED_NEVER_INLINE /* no hint */
-#endif
-
 /* The initial estimate. */
 #define FILTERED_THETA0 0.0f
 
@@ -60,6 +54,12 @@
 
 /* Within this, no step of an update can overflow. */
 #define FILTERED_ENERGY_MAX 1.0e+30f
+
+/* Sensor noise keeps a term, or the cost of holding it, below the residual. This leaves room. */
+#define FILTERED_FRISCH 2.0f
+
+/* The largest finite number. */
+#define FILTERED_LARGEST 3.4028235e+38f
 
 /* The forgetting factor. */
 #define FILTERED_FORGETTING 1.0f
@@ -76,9 +76,6 @@
 /* Only absurd data lead to a smaller pivot. */
 #define FILTERED_PIVOT_MIN 1.0e-36f
 
-/* The largest finite number. */
-#define FILTERED_LARGEST 3.4028235e+38f
-
 /* From here on, an earlier column has taken the whole row. */
 #define FILTERED_LEVERAGE_DIFFUSE 4.194304e+06f
 
@@ -88,11 +85,14 @@
 /* Below this, the sweep has lost a pivot. */
 #define FILTERED_SOUND_INVERSE 3.5527137e-15f
 
-/* The middle of the falls at which a column needs no visit. */
-#define FILTERED_STEADY_FALL 1.65f
+/* A peak of excitation stands for at least this many samples. */
+#define FILTERED_SPAN_MIN 1024.0f
 
-/* 1 / the length of the running means. */
-#define FILTERED_MEAN_WEIGHT_MIN 1.5258789e-05f
+/* The middle of the falls at which a column needs no visit, over any fixed memory. */
+#define FILTERED_STEADY_MIDDLE 1.65f
+
+/* How far from it they reach. */
+#define FILTERED_STEADY_BAND 0.85f
 
 /* 1 / the most that a column may add to the trace of P. */
 #define FILTERED_PER_VARIANCE_MAX 1.0e-32f
@@ -103,35 +103,38 @@
 /* While a new row weighs more, the running means are too short to judge by. */
 #define FILTERED_YOUNG 0.041666668f
 
+/* 1 / the length of the running means. */
+#define FILTERED_MEAN_WEIGHT_MIN 1.5258789e-05f
+
 /* The ratio of two running means strays by up to this. */
 #define FILTERED_MARGIN 4.0f
 
-/* Sensor noise keeps a term, or the cost of holding it, below the residual. This leaves room. */
-#define FILTERED_FRISCH 2.0f
+/* 1 / the least that a peak of excitation stands for, in samples. */
+#define FILTERED_PER_SPAN_MIN 0.0009765625f
 
-/* The loss of excitation at which a parameter is held. */
-#define FILTERED_FALL_MAX 10.0f
-
-/* A peak of excitation stands for at least this many samples. */
-#define FILTERED_SPAN_MIN 1024.0f
+/* The same, times the samples for which a filter correlates the noise. */
+#define FILTERED_SIGNIFICANT 200.80313f
 
 /* About six standard deviations, squared. */
 #define FILTERED_SURE 40.0f
 
-/* A term shows when it explains this many times the residual. */
-#define FILTERED_SHOWS 2.0f
+/* The residual over the least that mean_fit must explain. 0 for a lag of the output. */
+#define FILTERED_LASTING 102.4f
 
-/* On real excitation, a cost of this many times the residual refutes a value. */
-#define FILTERED_REFUTING 1.0f
+/* Of one visit in mean_fit. */
+#define FILTERED_FIT_WEIGHT 0.0008544922f
 
-/* The same on any data, against the residual at the peak. */
-#define FILTERED_REFUTING_ANY 16.0f
+/* On any data, a cost that is still above the residual after this refutes a value. */
+#define FILTERED_PER_REFUTING 0.0625f
 
-/* The running means are long enough to skip visits. */
+/* The loss of excitation at which a parameter is held. */
+#define FILTERED_FALL_MAX 10.0f
+
+/* 1 / that margin. */
+#define FILTERED_PER_MARGIN 0.25f
+
+/* The running means are long enough for a pause. */
 #define FILTERED_MEAN_WEIGHT_SETTLED 0.0078125f
-
-/* How far the fall may stray from the middle. */
-#define FILTERED_STEADY_BAND 0.85f
 
 /* Nothing larger enters a filter. */
 #define FILTERED_SAMPLE_MAX 1.0e+15f
@@ -141,7 +144,9 @@ static void filtered_restart_estimate(filtered_t *s)
     for (size_t k = 0u; k < 4u; k++) {
         s->theta[k] = FILTERED_THETA0;
         s->carry[k] = 0.0f;
-        s->background_theta[k] = s->theta[k];
+    }
+    for (size_t i = 0u; i < 4u; i++) {
+        s->background_theta[i] = s->theta[i];
     }
 }
 
@@ -164,24 +169,11 @@ static void filtered_factor_prior(float *p)
 static void filtered_restart_covariance(filtered_t *s)
 {
     filtered_factor_prior(s->p);
-    for (size_t i = 0u; i < 4u; i++) {
-        s->held[i] = 0u;
-    }
-    for (size_t i = 0u; i < 4u; i++) {
-        s->peak_power[i] = 0.0f;
-    }
-    for (size_t k = 0u; k < 4u; k++) {
-        s->least_variance[k] = 0.0f;
-        s->least_residual[k] = 0.0f;
-    }
     s->residual_power[0] = 0.0f;
     s->output_power[0] = 0.0f;
     s->mean_weight = 1.0f;
     s->span = 0.0f;
-    s->steady_band = 0.0f;
-    s->refuted_fall = 0.0f;
-    s->holding = 0u;
-    s->is_behind = 0u;
+    s->visit_sample = 0u;
     s->rechecks = 0u;
 }
 
@@ -247,6 +239,34 @@ static inline uint32_t filtered_magnitude_bits(float value)
     __asm__("" : "+r"(bits)); /* A compiler that assumes there is no NaN would see through the copy. */
 #endif
     return bits & 0x7FFFFFFFu;
+}
+
+/* For a column that is not held. */
+static inline void filtered_begin_hold(filtered_t *s, size_t j)
+{
+    if (s->holding == 0u) {
+        s->background_theta[0] = s->theta[0];
+        s->background_theta[1] = s->theta[1];
+        s->background_theta[2] = s->theta[2];
+        s->background_theta[3] = s->theta[3];
+    }
+    s->holding++;
+    s->held[j] = 1u;
+}
+
+/* Column j's value stands until the data are sure of another, or are about as strong as `peak_power`. */
+static void filtered_hold_unproven(filtered_t *s, size_t j, float peak_power)
+{
+    if (s->held[j] == 0u) {
+        filtered_begin_hold(s, j);
+    }
+    if ((s->held[j] & 2u) == 0u) {
+        s->held[j] = 2u;
+        s->visit_sample = 0u;
+    }
+    s->peak_power[j] = peak_power;
+    s->least_variance[j] = FILTERED_LARGEST;
+    s->mean_fit[j] = 0.0f;
 }
 
 static inline float filtered_prediction(const float *phi, const float *theta)
@@ -422,6 +442,11 @@ static filtered_status_t filtered_restart_hold(filtered_t *s)
 {
     filtered_restart_estimate(s);
     filtered_restart_covariance(s);
+    for (size_t j = 0u; j < 4u; j++) {
+        s->held[j] = 0u;
+        s->peak_power[j] = 0.0f;
+    }
+    s->holding = 0u;
     filtered_count(&s->rejected);
     filtered_count(&s->repaired);
     return FILTERED_REJECTED | FILTERED_REPAIRED;
@@ -456,12 +481,19 @@ static inline void filtered_correct(float *theta, float *carry, const float *gai
     theta[3] = moved;
 }
 
-/* Set theta to the background's fit given the held parameters, by back-substitution. `own` gets each column's fit given
- * the held ones in later columns. Returns the sum of the parameters that it has set. */
-static inline float filtered_refit(filtered_t *s, size_t first, float *own)
+/* NaN becomes the limit. */
+static inline float filtered_at_least(float value, float limit)
+{
+    return (value > limit) ? value : limit;
+}
+
+/* Set theta to the background's fit given the held parameters, by back-substitution. Returns `sum` plus enough of the
+ * result to show an overflow in any of it. */
+static inline float filtered_refit(filtered_t *s, size_t first, float sum)
 {
     const float *const p = s->p;
-    float sum = 0.0f;
+    float *const own = &s->own_fit[first];
+    float checksum = sum;
     float fit[FILTERED_N];
     float column[FILTERED_N];
     fit[0] = s->background_theta[first + 0u];
@@ -471,7 +503,7 @@ static inline float filtered_refit(filtered_t *s, size_t first, float *own)
     own[3] = fit[3];
     if (FILTERED_RARELY(s->held[3] == 0u)) {
         s->theta[first + 3u] = fit[3];
-        sum += fit[3];
+        checksum += fit[3];
     } else {
         const float step = s->theta[first + 3u] - fit[3];
 
@@ -486,7 +518,7 @@ static inline float filtered_refit(filtered_t *s, size_t first, float *own)
     own[2] = fit[2];
     if (FILTERED_RARELY(s->held[2] == 0u)) {
         s->theta[first + 2u] = fit[2];
-        sum += fit[2];
+        checksum += fit[2];
     } else {
         const float step = s->theta[first + 2u] - fit[2];
 
@@ -499,7 +531,7 @@ static inline float filtered_refit(filtered_t *s, size_t first, float *own)
     own[1] = fit[1];
     if (FILTERED_RARELY(s->held[1] == 0u)) {
         s->theta[first + 1u] = fit[1];
-        sum += fit[1];
+        checksum += fit[1];
     } else {
         const float step = s->theta[first + 1u] - fit[1];
 
@@ -508,110 +540,49 @@ static inline float filtered_refit(filtered_t *s, size_t first, float *own)
         fit[0] += column[0] * step;
     }
     own[0] = fit[0];
-    if (FILTERED_RARELY(s->held[0] == 0u)) {
+    if (s->held[0] == 0u) {
         s->theta[first + 0u] = fit[0];
-        sum += fit[0];
     }
-    return sum;
+    return checksum + fit[0];
 }
 
-/* NaN becomes the limit. */
-static inline float filtered_at_least(float value, float limit)
+/* Keep column j within the range of the arithmetic. `energy` is its regressor's sum of squares in this sample. */
+static inline filtered_status_t filtered_bound_column(filtered_t *s, size_t j, float energy)
 {
-    return (value > limit) ? value : limit;
-}
-
-/* The factor by which column j is beyond the range of the arithmetic, if that is above 1. */
-static inline float filtered_range_excess(const float *p, size_t j, float pivot, float energy)
-{
+    float *const p = s->p;
+    const float pivot = s->p[filtered_triangle_index(j, j)];
     float variance = pivot;
-    if (j > 0u) {
+    if (!FILTERED_RARELY(j < 1u)) {
         variance += p[filtered_triangle_index(0u, j)] * (pivot * p[filtered_triangle_index(0u, j)]);
-        if (j > 1u) {
+        if (!FILTERED_RARELY(j < 2u)) {
             variance += p[filtered_triangle_index(1u, j)] * (pivot * p[filtered_triangle_index(1u, j)]);
-            if (j > 2u) {
+            if (!FILTERED_RARELY(j < 3u)) {
                 variance += p[filtered_triangle_index(2u, j)] * (pivot * p[filtered_triangle_index(2u, j)]);
             }
         }
     }
-    return filtered_at_least(variance * FILTERED_PER_VARIANCE_MAX, (pivot * energy) * FILTERED_PER_LEVERAGE_MAX);
-}
-
-/* Record a new peak of excitation, and return 1 if there is one. A glitch must not set it, so it is taken from the pivot
- * before this sample. Either this sample bears it out, or an output has answered it, as after a single step. */
-static inline uint32_t filtered_raise_peak(filtered_t *s, size_t j, float pivot, float pivot_before, float energy, const float *own_fit)
-{
-    const float per_peak = (filtered_at_least(s->span, FILTERED_SPAN_MIN) * pivot_before);
-    const float power = 1.0f / per_peak;
-    uint32_t is_real = 0u;
-    if ((pivot < pivot_before) && (energy >= power)) {
-        is_real = 1u;
-    }
-    if (!(s->mean_weight > FILTERED_YOUNG) && ((own_fit[0] * (own_fit[0] * power)) > (FILTERED_SURE * s->residual_power[0]))) {
-        is_real = 1u;
-    }
-    if ((is_real != 0u) && (power > s->peak_power[j]) && (power <= FILTERED_LARGEST)) {
-        s->peak_power[j] = power;
-        return 1u;
+    const float excess = (variance * FILTERED_PER_VARIANCE_MAX) + ((pivot * energy) * FILTERED_PER_LEVERAGE_MAX);
+    if (excess > 1.0f) {
+        p[filtered_triangle_index(j, j)] /= excess;
+        if (!(s->mean_weight > FILTERED_YOUNG)) {
+            filtered_count(&s->bounded);
+            return FILTERED_BOUNDED;
+        }
     }
     return 0u;
 }
 
-/* Whether a term that explains this much of output o is plainly more than sensor noise. */
-static inline uint32_t filtered_is_excited(const filtered_t *s, size_t o, float explained, float output_energy, uint32_t needs_share)
+/* Move the running means on by one visit. No residual is finer than the rounding of the output. */
+static inline void filtered_average_output(filtered_t *s, const float *output_energy)
 {
-    const float residual = s->residual_power[o];
-    const float certain = FILTERED_SURE * residual;
-    if (!(explained > (FILTERED_SHOWS * residual)) || !(output_energy > certain)) {
-        return 0u;
+    float weight = s->mean_weight;
+    if (weight > FILTERED_MEAN_WEIGHT_MIN) {
+        weight /= 1.0f + (7.0f * weight);
+        s->mean_weight = weight;
     }
-
-    /* A column that only averages away the noise of earlier ones explains a small share of the output. */
-    return (((FILTERED_SURE * explained) > (s->output_power[o] + output_energy)) || ((needs_share == 0u) && (explained > certain))) ? 1u : 0u;
-}
-
-/* What output o says about the held value in a weak column, whose own fit is `own`. 0: keep it; 1: the weaker data are as
- * good as before; 2: take the fit; 6: take it, because the value is refuted. */
-static inline uint32_t filtered_weigh_evidence(filtered_t *s, size_t o, size_t j, uint32_t mode, float pivot, float per_power, float own, float output_energy)
-{
-    const float power = 1.0f / per_power;
-    const float residual = s->residual_power[o];
-    const float value = s->theta[(o * 4u) + j];
-    const float plain = (s->holding != 0u) ? s->background_theta[(o * 4u) + j] : value;
-    const float fit = (filtered_magnitude(plain) < filtered_magnitude(own)) ? plain : own;
-    const float gap = value - own;
-
-    /* What the term explains of the output's power, and what holding it adds to the residual's. */
-    const float explained = fit * (fit * power);
-    const float cost = gap * (gap * power);
-    const uint32_t is_real = filtered_is_excited(s, o, explained, output_energy, 1u);
-    const float noise = residual + (s->output_power[o] * (s->mean_weight * FILTERED_PER_LEVERAGE_MAX));
-    if (cost > (FILTERED_REFUTING * noise)) {
-        const float least = s->least_residual[(o * 4u) + j];
-        if ((cost > (FILTERED_REFUTING_ANY * filtered_at_least(least, noise)))
-
-        /* Correlated noise can pass for excitation, so it may overrule only a value that did not show at the peak. */
-            || ((is_real != 0u) && !((value * (value * s->peak_power[j])) > (FILTERED_FRISCH * least)))) {
-            return 6u;
-        }
-    }
-    if (((mode & 2u) != 0u) && ((fit * (fit / pivot)) > (FILTERED_SURE * residual))) {
-        return 2u;
-    }
-    const float variance = ((is_real != 0u) ? residual : (residual + cost)) * (per_power * s->peak_power[j]);
-    return (variance < (((s->is_behind != 0u) ? FILTERED_FRISCH : FILTERED_MARGIN) * s->least_variance[(o * 4u) + j])) ? 1u : 0u;
-}
-
-/* Whether column j's excitation is more than the trace of a glitch, by the same two signs as a peak: this sample bears it
- * out, or an output has answered it. */
-static inline uint32_t filtered_is_confirmed(const filtered_t *s, size_t j, float pivot, uint32_t is_borne_out)
-{
-    uint32_t is_real = is_borne_out;
-    const float plain = s->background_theta[j];
-    if ((plain * (plain / pivot)) > (FILTERED_SURE * s->residual_power[0])) {
-        is_real = 1u;
-    }
-    return is_real;
+    const float power = s->output_power[0] + ((7.0f * weight) * (output_energy[0] - s->output_power[0]));
+    s->output_power[0] = power;
+    s->residual_power[0] = filtered_at_least(s->residual_power[0], power * (weight * FILTERED_PER_LEVERAGE_MAX));
 }
 
 /* NaN becomes the limit. */
@@ -620,137 +591,164 @@ static inline float filtered_at_most(float value, float limit)
     return (value < limit) ? value : limit;
 }
 
-/* Let column j go, and record how good its data are. */
-static inline void filtered_follow_data(filtered_t *s, size_t j, uint32_t was, float fall, uint32_t is_peak, uint32_t is_taken)
+/* Measure column j's excitation. A glitch raises it at once and then lets it fall, so it neither lasts nor is borne out. */
+static inline void filtered_survey_column(filtered_t *s, size_t j)
 {
-    if (was != 0u) {
-        s->held[j] = 0u;
-        s->holding--;
-        if (s->holding == 0u) {
-            s->theta[0] = s->background_theta[0];
-            s->theta[1] = s->background_theta[1];
-            s->theta[2] = s->background_theta[2];
-            s->theta[3] = s->background_theta[3];
-            s->rechecks = 0u;
+    const float pivot = s->p[filtered_triangle_index(j, j)];
+    const float per_power = (s->span * pivot);
+    const float before = s->power[j];
+    const float power = 1.0f / (per_power + FILTERED_PIVOT_MIN);
+    float lasting = power;
+    uint32_t found = 0u;
+    if (power > before) {
+        lasting = before;
+        found = 0x1u;
+        if (power < (FILTERED_MARGIN * before)) {
+            found |= 0x2u;
         }
     }
+    s->power[j] = power;
+    s->fall = filtered_at_most(per_power * s->peak_power[j], FILTERED_LARGEST);
+    s->lasting_power = lasting * filtered_at_most(s->span * FILTERED_PER_SPAN_MIN, 1.0f);
+    s->findings = found;
+}
+
+/* Find whether column j's term explains more of an output than sensor noise can. */
+static inline void filtered_explain_output(filtered_t *s, size_t j, const float *background, const float *output_energy)
+{
+    uint32_t found = s->findings;
     const float residual = s->residual_power[0];
-    const float variance = residual * fall;
-    if (((is_peak | is_taken) != 0u) || (variance < s->least_variance[j])) {
-        s->least_variance[j] = filtered_at_most(variance, FILTERED_LARGEST);
+    const float plain = background[j];
+    const float power = s->power[j];
+    const float explained = plain * (plain * power);
+    if ((explained * s->span) > (FILTERED_SIGNIFICANT * residual)) {
+        found |= 0x4u;
+        if (explained > (FILTERED_SURE * residual)) {
+            found |= 0x8u;
+        }
+
+        /* A column that only averages away the noise of earlier ones explains a small share of the output. */
+        if (((FILTERED_SURE * explained) > (s->output_power[0] + output_energy[0])) && (explained > (FILTERED_FRISCH * residual))) {
+            found |= 0x10u;
+        }
     }
-    if ((s->holding == 0u) && ((is_peak != 0u) || (residual < s->least_residual[j]))) {
-        s->least_residual[j] = residual;
+    s->findings = found;
+}
+
+/* Find whether the data refute the value in column j, or pin it about as well as its best data did. */
+static inline void filtered_weigh_value(filtered_t *s, size_t j, const float *background)
+{
+    uint32_t found = s->findings;
+    const float residual = s->residual_power[0];
+    const float plain = background[j];
+
+    /* A glitch in a later held column throws the column's own fit off, and noise in a later one the plain fit. */
+    const float gap = filtered_at_most(filtered_magnitude(s->theta[j] - s->own_fit[j]), filtered_magnitude(s->theta[j] - plain));
+    const float power = s->power[j];
+    if ((s->held[j] & 2u) != 0u) {
+        /* A fit that stays away from zero for longer than noise can finds excitation below the output's noise. */
+        const float mean = s->mean_fit[j] + (FILTERED_FIT_WEIGHT * (plain - s->mean_fit[j]));
+        s->mean_fit[j] = mean;
+        if ((((found & (0x10u | 0x8u)) != 0u))
+            || ((((mean * (mean * power)) * FILTERED_LASTING) > residual)
+            && (((FILTERED_SURE * (plain * (plain * power))) > s->output_power[0])))) {
+            found |= 0x40u | 0x2u;
+        }
+    } else {
+        const float least = s->least_variance[j];
+        const float moment = gap * power;
+        const float cost = gap * moment;
+        const float excess = cost * FILTERED_PER_REFUTING;
+        if (((excess > least) && (excess > residual))
+            || (((found & 0x10u) != 0u) && ((cost * s->span) > (FILTERED_SIGNIFICANT * residual)) && (filtered_magnitude(plain * moment) > (FILTERED_FRISCH * residual))
+
+        /* Here a rest can pass for excitation, so a value that has shown must also predict worse than it did. */
+            && ((cost > (FILTERED_MARGIN * filtered_at_least(least, residual))) || !((s->theta[j] * (s->theta[j] * s->peak_power[j])) > (FILTERED_FRISCH * s->least_variance[j]))))) {
+            found |= 0x40u;
+        } else if (((residual + cost) * s->fall) < (FILTERED_MARGIN * least)) {
+            found |= 0x20u;
+        } else {
+            /* The value stands. */
+        }
+    }
+    s->findings = found;
+}
+
+/* For a column that is. */
+static inline void filtered_end_hold(filtered_t *s, size_t j)
+{
+    s->holding--;
+    s->held[j] = 0u;
+    if (s->holding == 0u) {
+        s->theta[0] = s->background_theta[0];
+        s->theta[1] = s->background_theta[1];
+        s->theta[2] = s->background_theta[2];
+        s->theta[3] = s->background_theta[3];
     }
 }
 
-/* Decide whether the parameter in column j is held from the next sample on. In `held`, 1 says that it is, 2 that it is
- * suspect because the data refuted another, and 4 that its value came from outside. */
-static inline void filtered_judge_column(filtered_t *s, size_t j, float pivot, float pivot_before, float energy, const float *output_energy, const float *own_fit)
+/* Decide whether the parameter in column j is held from the next sample on. */
+static inline void filtered_decide_column(filtered_t *s, size_t j)
 {
-    const float per_power = (s->span * pivot);
     const uint32_t was = s->held[j];
-
-    /* A glitch, which takes most of the pivot at once, does not bear itself out. */
-    uint32_t is_borne_out = 0u;
-    if ((pivot < pivot_before) && (pivot_before < (FILTERED_MARGIN * pivot)) && ((energy * per_power) >= 1.0f)) {
-        is_borne_out = 1u;
-    }
-    uint32_t mode = was;
-    float fall = per_power * s->peak_power[j];
-    uint32_t is_peak = 0u;
-    uint32_t verdict = 1u;
-    if (j == 0u) {
-        s->is_behind = 0u;
-    }
-    if (s->rechecks > 0u) {
-        /* A refutation shows that data this weak are real, but says nothing about far weaker columns. */
-        s->rechecks--;
-        if ((fall < (FILTERED_FRISCH * s->refuted_fall))) {
-            mode |= (was & 1u) << 1u;
-        }
-    }
-
-    /* Of two noisy lags, the second's power falls by at least 2 at rest. */
-    const float fall_max = (s->is_behind != 0u) ? FILTERED_FRISCH : FILTERED_FALL_MAX;
-    if (fall > fall_max) {
-        verdict = 0u;
-    } else if (!(fall >= 1.0f) && (filtered_raise_peak(s, j, pivot, pivot_before, energy, own_fit) != 0u)) {
-        fall = 1.0f;
-        is_peak = 1u;
-    } else {
-        /* It is about as excited as ever. */
+    uint32_t found = s->findings;
+    uint32_t is_weak = 0u;
+    if (s->fall > FILTERED_FALL_MAX) {
+        is_weak = 1u;
     }
     if (s->mean_weight > FILTERED_YOUNG) {
-        is_peak = 1u;
-    } else if (verdict == 0u) {
-        verdict |= filtered_weigh_evidence(s, 0u, j, mode, pivot, per_power, own_fit[0], output_energy[0]);
+        found = ((was == 0u) || (is_weak == 0u)) ? (0x80u | (found & 0x1u)) : 0u;
+    } else if (is_weak == 0u) {
+        found |= (((was & 1u) == 0u) || ((found & 0x2u) != 0u)) ? 0x80u : 0u;
+    } else if ((found & (0x40u | 0x2u)) == (0x40u | 0x2u)) {
+        found |= 0x80u | 0x100u;
+
+        /* The first column is excited by any steady input, which says nothing about the others. */
+        s->rechecks = (j > 0u) ? 4u : s->rechecks;
+        s->refuted_fall = s->fall;
+    } else if (((was & 4u) != 0u) && ((found & 0x4u) != 0u)) {
+        found |= 0x80u | 0x100u;
     } else {
-        /* There is nothing to weigh. */
+        found |= (((found & 0x20u) != 0u) && ((was == 0u) || ((found & 0x2u) != 0u))) ? 0x80u : 0u;
     }
-    if ((verdict == 0u) || ((was != 0u) && (filtered_is_confirmed(s, j, pivot, is_borne_out) == 0u))) {
-        if (was == 0u) {
-            if (s->holding == 0u) {
-                s->background_theta[0] = s->theta[0];
-                s->background_theta[1] = s->theta[1];
-                s->background_theta[2] = s->theta[2];
-                s->background_theta[3] = s->theta[3];
-            }
-            s->holding++;
+    s->findings = found;
+    if ((found & 0x80u) != 0u) {
+        if (was != 0u) {
+            filtered_end_hold(s, j);
         }
-        s->held[j] = mode | 1u;
-        s->is_behind = 1u;
-        return;
+    } else if (was == 0u) {
+        filtered_begin_hold(s, j);
+    } else {
+        /* It stays held. */
     }
-    if (verdict >= 6u) {
-        s->rechecks = 4u;
-        s->refuted_fall = filtered_at_most(fall, FILTERED_LARGEST);
-    }
-    filtered_follow_data(s, j, was, fall, is_peak, verdict & 2u);
 }
 
-/* All that a steady sample can skip: keep the held parameters, then bound and judge column j. `energy` and the output's
- * are this sample's sums of squares. */
-static FILTERED_NEVER_INLINE filtered_status_t filtered_visit_column(filtered_t *s, size_t j, uint32_t is_usual, float pivot_before, float checksum, float energy,
-float output)
+/* Record how good the data of a free column are, or that a held one is suspect. */
+static inline void filtered_record_column(filtered_t *s, size_t j)
 {
-    const float output_energy[1] = {output};
-    float *const p = s->p;
-    filtered_status_t status = 0u;
-    if (is_usual != 0u) {
-        s->output_power[0] += s->mean_weight * (output_energy[0] - s->output_power[0]);
-        if (FILTERED_RARELY(s->mean_weight > FILTERED_MEAN_WEIGHT_MIN)) {
-            s->mean_weight /= 1.0f + s->mean_weight;
+    const uint32_t found = s->findings;
+    if ((found & 0x80u) != 0u) {
+        float fall = 1.0f;
+        uint32_t is_new = 1u;
+        if ((found & 0x100u) != 0u) {
+            /* These data become the measure, though not a good one. */
+            fall = FILTERED_FRISCH;
+            s->peak_power[j] = FILTERED_FRISCH * s->power[j];
+        } else if (((found & (0x1u | 0x8u)) != 0u) && (s->lasting_power > s->peak_power[j])) {
+            s->peak_power[j] = s->lasting_power;
+        } else if (!(s->mean_weight > FILTERED_YOUNG)) {
+            fall = filtered_at_least(s->fall, 1.0f);
+            is_new = 0u;
+        } else {
+            /* The residual is still finding its level. */
+        }
+        s->least_variance[j] = filtered_at_most(s->residual_power[0] * fall, (is_new != 0u) ? FILTERED_LARGEST : s->least_variance[j]);
+    } else {
+        /* A refutation shows that data this weak are real, but says nothing about far weaker columns. */
+        if ((s->rechecks > 0u) && (((s->held[j] & 2u) != 0u) || ((s->fall * FILTERED_PER_MARGIN) < s->refuted_fall))) {
+            s->held[j] |= 4u;
         }
     }
-    float own_fit[1];
-    float sum = checksum;
-    if (s->holding != 0u) {
-        float fit[FILTERED_N];
-        sum += filtered_refit(s, 0u, fit);
-        own_fit[0] = fit[j];
-        status = FILTERED_HOLDING;
-    } else {
-        own_fit[0] = s->theta[j];
-    }
-    sum += own_fit[0] + s->output_power[0];
-    float pivot = p[filtered_triangle_index(j, j)];
-    const float excess = filtered_range_excess(p, j, pivot, energy);
-    if (excess > 1.0f) {
-        p[filtered_triangle_index(j, j)] /= excess;
-        pivot = p[filtered_triangle_index(j, j)];
-        status |= (s->mean_weight > FILTERED_YOUNG) ? 0u : FILTERED_BOUNDED;
-    }
-    if (FILTERED_RARELY(!((pivot + (0.0f * sum)) >= FILTERED_PIVOT_MIN))) {
-        return filtered_restart_hold(s);
-    }
-    filtered_judge_column(s, j, pivot, pivot_before, energy, output_energy, own_fit);
-    s->steady_band = ((s->holding != 0u) || (s->mean_weight > FILTERED_MEAN_WEIGHT_SETTLED))
-    ? 0.0f : FILTERED_STEADY_BAND;
-    if ((status & FILTERED_BOUNDED) != 0u) {
-        filtered_count(&s->bounded);
-    }
-    return status;
 }
 
 /* 0 stays 0, and NaN stays NaN. */
@@ -975,6 +973,11 @@ void filtered_init(filtered_t *s)
     }
     filtered_restart_estimate(s);
     filtered_restart_covariance(s);
+    for (size_t j = 0u; j < 4u; j++) {
+        s->held[j] = 0u;
+        s->peak_power[j] = 0.0f;
+    }
+    s->holding = 0u;
 }
 
 void filtered_theta(const filtered_t *s, float theta[FILTERED_N])
@@ -1005,10 +1008,27 @@ filtered_status_t filtered_set_theta(filtered_t *s, const float theta[FILTERED_N
     if (!(filtered_magnitude_bits(size) <= filtered_bits_of(FILTERED_ENERGY_MAX))) {
         return FILTERED_REJECTED;
     }
+
+    /* Where the old value's term never showed above the noise, nothing protects the new one. */
+    for (size_t j = 0u; j < 4u; j++) {
+        uint32_t is_new = 0u;
+        uint32_t has_shown = 0u;
+        is_new |= (filtered_magnitude(theta[j] - s->theta[j]) > 0.0f) ? 1u : 0u;
+        has_shown |= ((s->theta[j] * (s->theta[j] * s->peak_power[j])) > (FILTERED_FRISCH * s->least_variance[j])) ? 1u : 0u;
+        if (is_new > has_shown) {
+            filtered_hold_unproven(s, j, FILTERED_LARGEST);
+        }
+    }
+
+    /* An unproven value in the background would pass for a fit. */
+    for (size_t i = 0u; i < 4u; i++) {
+        if ((s->held[i] & 2u) == 0u) {
+            s->background_theta[i] = theta[i];
+        }
+    }
     for (size_t k = 0u; k < 4u; k++) {
         s->theta[k] = theta[k];
         s->carry[k] = 0.0f;
-        s->background_theta[k] = s->theta[k];
     }
     return 0u;
 }
@@ -1021,7 +1041,6 @@ filtered_status_t filtered_update(filtered_t *s, const float phi[FILTERED_N], fl
     float inverse;
     float *const p = s->p;
     float *const theta = (s->holding != 0u) ? s->background_theta : s->theta;
-    const size_t axis = (size_t)s->axis;
     float x[4];
     x[0] = phi[0];
     x[1] = phi[1];
@@ -1055,8 +1074,6 @@ filtered_status_t filtered_update(filtered_t *s, const float phi[FILTERED_N], fl
     /* Forget as the row goes in. */
     const float forgetting = FILTERED_FORGETTING;
     const float inverse_lambda = 1.0f / forgetting;
-    const float pivot_before = p[filtered_triangle_index(axis, axis)];
-    uint32_t is_usual = 1u;
     s->span = s->span + 1.0f;
 
     /* Take in the sample. */
@@ -1067,32 +1084,88 @@ filtered_status_t filtered_update(filtered_t *s, const float phi[FILTERED_N], fl
         if (!(inverse >= FILTERED_SOUND_INVERSE)) {
             return filtered_restart_hold(s);
         }
-        is_usual = 0u;
     } else {
         s->residual_power[0] += s->mean_weight * ((e[0] * (inverse * e[0])) - s->residual_power[0]);
     }
     filtered_correct(theta, s->carry, gain, inverse, e[0]);
-
-    /* The parameters take turns. */
-    s->axis = ((uint32_t)axis + 1u) % 4u;
-
-    /* A steady sample needs no more: nothing is held, the state is finite, and this column is about as excited as ever. */
+    const size_t turn = (size_t)s->column;
+    const uint32_t visit_sample = s->visit_sample;
     float checksum;
     checksum = s->residual_power[0];
-    checksum = checksum + theta[0] + theta[1] + theta[2]
-        + theta[3];
-    const float stray = ((s->span * pivot_before) * s->peak_power[axis]) - FILTERED_STEADY_FALL;
-    if ((is_usual == 0u) || !((filtered_magnitude(stray) + (0.0f * checksum)) < s->steady_band)) {
-        FILTERED_RELOAD();
-        float energy_in_column;
-        energy_in_column = filtered_square(phi[axis]);
-        float output_energy[1];
-        output_energy[0] = filtered_square(z[0]);
-        const filtered_status_t found = filtered_visit_column(s, axis, is_usual, pivot_before, checksum, energy_in_column, output_energy[0]);
-        if ((found & FILTERED_REJECTED) != 0u) {
-            return found;
+    if (visit_sample >= 7u) {
+        /* The visits pause, and nothing is held. Every few samples check that one column is as excited as ever. */
+        checksum = checksum + theta[0] + theta[1] + theta[2]
+            + theta[3];
+        if (FILTERED_RARELY(!(filtered_magnitude(checksum) <= FILTERED_LARGEST))) {
+            return filtered_restart_hold(s);
         }
-        status |= found;
+        if (visit_sample > 7u) {
+            s->visit_sample = visit_sample - 1u;
+        } else if (filtered_magnitude(((filtered_at_least(s->span, FILTERED_SPAN_MIN) * s->p[filtered_triangle_index(turn, turn)]) * s->peak_power[turn]) - FILTERED_STEADY_MIDDLE) < FILTERED_STEADY_BAND) {
+            s->column = ((uint32_t)turn + 1u) % 4u;
+            s->visit_sample = 10u;
+        } else {
+            s->visit_sample = 0u;
+        }
+    } else {
+        FILTERED_RELOAD();
+        if (FILTERED_RARELY(s->holding == 0u)) {
+            checksum = checksum + theta[0] + theta[1] + theta[2]
+                + theta[3];
+        } else {
+            checksum = filtered_refit(s, 0u, checksum);
+            status |= FILTERED_HOLDING;
+        }
+        if (FILTERED_RARELY(!(filtered_magnitude(checksum) <= FILTERED_LARGEST))) {
+            return filtered_restart_hold(s);
+        }
+        if (visit_sample < 3u) {
+            if (visit_sample < 1u) {
+                s->visit_sample = 1u;
+                float energy_in_column;
+                energy_in_column = filtered_square(phi[turn]);
+                status |= filtered_bound_column(s, turn, energy_in_column);
+            } else {
+                if (visit_sample < 2u) {
+                    s->visit_sample = 2u;
+                    float output_energy[1];
+                    output_energy[0] = filtered_square(z[0]);
+                    if (FILTERED_RARELY(!(s->p[filtered_triangle_index(turn, turn)] >= FILTERED_PIVOT_MIN))) {
+                        return filtered_restart_hold(s);
+                    }
+                    s->rechecks -= (s->rechecks > 0u) ? 1u : 0u;
+                    filtered_average_output(s, output_energy);
+                } else {
+                    s->visit_sample = 3u;
+                    filtered_survey_column(s, turn);
+                }
+            }
+        } else {
+            if (visit_sample < 5u) {
+                if (visit_sample < 4u) {
+                    s->visit_sample = 4u;
+                    float output_energy[1];
+                    output_energy[0] = filtered_square(z[0]);
+                    filtered_explain_output(s, turn, theta, output_energy);
+                } else {
+                    s->visit_sample = 5u;
+                    filtered_weigh_value(s, turn, theta);
+                }
+            } else {
+                if (visit_sample < 6u) {
+                    s->visit_sample = 6u;
+                    filtered_decide_column(s, turn);
+                } else {
+                    filtered_record_column(s, turn);
+                    s->column = ((uint32_t)turn + 1u) % 4u;
+                    if ((s->holding != 0u) || (s->mean_weight > FILTERED_MEAN_WEIGHT_SETTLED)) {
+                        s->visit_sample = 0u;
+                    } else {
+                        s->visit_sample = 7u;
+                    }
+                }
+            }
+        }
     }
     return status;
 }

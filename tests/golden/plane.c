@@ -35,7 +35,7 @@
 #endif
 
 #if defined(__GNUC__)
-#define PLANE_RARELY(condition) (__builtin_expect((condition) ? 1L : 0L, 0L) != 0L)
+#define PLANE_RARELY(condition) (__builtin_expect((condition), 0L) != 0L)
 #else
 #define PLANE_RARELY(condition) (condition)
 #endif
@@ -46,12 +46,6 @@
 #define PLANE_RELOAD() /* no hint */
 #endif
 
-#if defined(__GNUC__)
-#define PLANE_NEVER_INLINE __attribute__((noinline))
-#else
-#define PLANE_NEVER_INLINE /* no hint */
-#endif
-
 /* The initial estimate. */
 #define PLANE_THETA0 0.0f
 
@@ -60,6 +54,12 @@
 
 /* Within this, no step of an update can overflow. */
 #define PLANE_ENERGY_MAX 1.0e+30f
+
+/* Sensor noise keeps a term, or the cost of holding it, below the residual. This leaves room. */
+#define PLANE_FRISCH 2.0f
+
+/* The largest finite number. */
+#define PLANE_LARGEST 3.4028235e+38f
 
 /* The forgetting factor. */
 #define PLANE_FORGETTING 0.99f
@@ -76,9 +76,6 @@
 /* Only absurd data lead to a smaller pivot. */
 #define PLANE_PIVOT_MIN 1.0e-36f
 
-/* The largest finite number. */
-#define PLANE_LARGEST 3.4028235e+38f
-
 /* From here on, an earlier column has taken the whole row. */
 #define PLANE_LEVERAGE_DIFFUSE 4.194304e+06f
 
@@ -88,11 +85,11 @@
 /* Below this, the sweep has lost a pivot. */
 #define PLANE_SOUND_INVERSE 3.5527137e-15f
 
-/* The middle of the falls at which a column needs no visit. */
-#define PLANE_STEADY_FALL 1.65f
+/* The middle of the falls at which a column needs no visit, over any fixed memory. */
+#define PLANE_STEADY_MIDDLE 0.016499985f
 
-/* 1 / the length of the running means. */
-#define PLANE_MEAN_WEIGHT_MIN 0.00999999f
+/* How far from it they reach. */
+#define PLANE_STEADY_BAND 0.008499992f
 
 /* 1 / the most that a column may add to the trace of P. */
 #define PLANE_PER_VARIANCE_MAX 1.0e-32f
@@ -103,38 +100,44 @@
 /* While a new row weighs more, the running means are too short to judge by. */
 #define PLANE_YOUNG 0.045454547f
 
+/* What a visit leaves of the memory. */
+#define PLANE_SPAN_DECAY 0.9320654f
+
+/* What it adds. */
+#define PLANE_SPAN_GAIN 6.7934656f
+
+/* 1 / the length of the running means. */
+#define PLANE_MEAN_WEIGHT_MIN 0.00999999f
+
 /* The ratio of two running means strays by up to this. */
 #define PLANE_MARGIN 4.0f
 
-/* Sensor noise keeps a term, or the cost of holding it, below the residual. This leaves room. */
-#define PLANE_FRISCH 2.0f
+/* 1 / the least that a peak of excitation stands for, in samples. */
+#define PLANE_PER_SPAN_MIN 0.00999999f
 
-/* The loss of excitation at which a parameter is held. */
-#define PLANE_FALL_MAX 10.0f
-
-/* A peak of excitation stands for at least this many samples. */
-#define PLANE_SPAN_MIN 100.0001f
+/* The same, times the samples for which a filter correlates the noise. */
+#define PLANE_SIGNIFICANT 40.0f
 
 /* About six standard deviations, squared. */
 #define PLANE_SURE 40.0f
 
-/* A term shows when it explains this many times the residual. */
-#define PLANE_SHOWS 2.0f
+/* The residual over the least that mean_fit must explain. 0 for a lag of the output. */
+#define PLANE_LASTING 10.00001f
 
-/* On real excitation, a cost of this many times the residual refutes a value. */
-#define PLANE_REFUTING 1.0f
+/* Of one visit in mean_fit. */
+#define PLANE_FIT_WEIGHT 0.0065624937f
 
-/* The same on any data, against the residual at the peak. */
-#define PLANE_REFUTING_ANY 16.0f
+/* On any data, a cost that is still above the residual after this refutes a value. */
+#define PLANE_PER_REFUTING 0.0625f
 
-/* The running means are long enough to skip visits. */
+/* The loss of excitation at which a parameter is held. */
+#define PLANE_FALL_MAX 10.0f
+
+/* 1 / that margin. */
+#define PLANE_PER_MARGIN 0.25f
+
+/* The running means are long enough for a pause. */
 #define PLANE_MEAN_WEIGHT_SETTLED 0.00999999f
-
-/* The memory is as good as full. */
-#define PLANE_SPAN_SETTLED 98.00009f
-
-/* How far the fall may stray from the middle. */
-#define PLANE_STEADY_BAND 0.85f
 
 /* The parameter in each column of the factor. */
 static const uint_least8_t PLANE_PARAMETER_IN[3] = {
@@ -150,7 +153,9 @@ static void plane_restart_estimate(plane_t *s)
 {
     for (size_t k = 0u; k < 3u; k++) {
         s->theta[k] = PLANE_THETA0;
-        s->background_theta[k] = s->theta[k];
+    }
+    for (size_t i = 0u; i < 3u; i++) {
+        s->background_theta[i] = s->theta[i];
     }
 }
 
@@ -173,24 +178,11 @@ static void plane_factor_prior(float *p)
 static void plane_restart_covariance(plane_t *s)
 {
     plane_factor_prior(s->p);
-    for (size_t i = 0u; i < 3u; i++) {
-        s->held[i] = 0u;
-    }
-    for (size_t i = 0u; i < 3u; i++) {
-        s->peak_power[i] = 0.0f;
-    }
-    for (size_t k = 0u; k < 3u; k++) {
-        s->least_variance[k] = 0.0f;
-        s->least_residual[k] = 0.0f;
-    }
     s->residual_power[0] = 0.0f;
     s->output_power[0] = 0.0f;
     s->mean_weight = 1.0f;
     s->span = 0.0f;
-    s->steady_band = 0.0f;
-    s->refuted_fall = 0.0f;
-    s->holding = 0u;
-    s->is_behind = 0u;
+    s->visit_sample = 0u;
     s->rechecks = 0u;
 }
 
@@ -258,6 +250,33 @@ static inline uint32_t plane_magnitude_bits(float value)
     __asm__("" : "+r"(bits)); /* A compiler that assumes there is no NaN would see through the copy. */
 #endif
     return bits & 0x7FFFFFFFu;
+}
+
+/* For a column that is not held. */
+static inline void plane_begin_hold(plane_t *s, size_t j)
+{
+    if (s->holding == 0u) {
+        s->background_theta[0] = s->theta[0];
+        s->background_theta[1] = s->theta[1];
+        s->background_theta[2] = s->theta[2];
+    }
+    s->holding++;
+    s->held[(size_t)PLANE_PARAMETER_IN[j]] = 1u;
+}
+
+/* Column j's value stands until the data are sure of another, or are about as strong as `peak_power`. */
+static void plane_hold_unproven(plane_t *s, size_t j, float peak_power)
+{
+    if (s->held[(size_t)PLANE_PARAMETER_IN[j]] == 0u) {
+        plane_begin_hold(s, j);
+    }
+    if ((s->held[(size_t)PLANE_PARAMETER_IN[j]] & 2u) == 0u) {
+        s->held[(size_t)PLANE_PARAMETER_IN[j]] = 2u;
+        s->visit_sample = 0u;
+    }
+    s->peak_power[j] = peak_power;
+    s->least_variance[j] = PLANE_LARGEST;
+    s->mean_fit[j] = 0.0f;
 }
 
 static inline float plane_prediction(const float *phi, const float *theta)
@@ -405,6 +424,11 @@ static plane_status_t plane_restart_hold(plane_t *s)
 {
     plane_restart_estimate(s);
     plane_restart_covariance(s);
+    for (size_t j = 0u; j < 3u; j++) {
+        s->held[j] = 0u;
+        s->peak_power[j] = 0.0f;
+    }
+    s->holding = 0u;
     plane_count(&s->rejected);
     plane_count(&s->repaired);
     return PLANE_REJECTED | PLANE_REPAIRED;
@@ -422,12 +446,13 @@ static inline void plane_correct(float *theta, const float *gain, float inverse,
     theta[2] = old[2] + (gain[2] * step);
 }
 
-/* Set theta to the background's fit given the held parameters, by back-substitution. `own` gets each column's fit given
- * the held ones in later columns. Returns the sum of the parameters that it has set. */
-static inline float plane_refit(plane_t *s, size_t first, float *own)
+/* Set theta to the background's fit given the held parameters, by back-substitution. Returns `sum` plus enough of the
+ * result to show an overflow in any of it. */
+static inline float plane_refit(plane_t *s, size_t first, float sum)
 {
     const float *const p = s->p;
-    float sum = 0.0f;
+    float *const own = &s->own_fit[first];
+    float checksum = sum;
     float fit[PLANE_N];
     float column[PLANE_N];
     fit[0] = s->background_theta[first + 2u];
@@ -436,7 +461,7 @@ static inline float plane_refit(plane_t *s, size_t first, float *own)
     own[2] = fit[2];
     if (PLANE_RARELY(s->held[1] == 0u)) {
         s->theta[first + 1u] = fit[2];
-        sum += fit[2];
+        checksum += fit[2];
     } else {
         const float step = s->theta[first + 1u] - fit[2];
 
@@ -449,7 +474,7 @@ static inline float plane_refit(plane_t *s, size_t first, float *own)
     own[1] = fit[1];
     if (PLANE_RARELY(s->held[0] == 0u)) {
         s->theta[first + 0u] = fit[1];
-        sum += fit[1];
+        checksum += fit[1];
     } else {
         const float step = s->theta[first + 0u] - fit[1];
 
@@ -458,11 +483,33 @@ static inline float plane_refit(plane_t *s, size_t first, float *own)
         fit[0] += column[0] * step;
     }
     own[0] = fit[0];
-    if (PLANE_RARELY(s->held[2] == 0u)) {
+    if (s->held[2] == 0u) {
         s->theta[first + 2u] = fit[0];
-        sum += fit[0];
     }
-    return sum;
+    return checksum + fit[0];
+}
+
+/* Keep column j within the range of the arithmetic. `energy` is its regressor's sum of squares in this sample. */
+static inline plane_status_t plane_bound_column(plane_t *s, size_t j, float energy)
+{
+    float *const p = s->p;
+    const float pivot = s->p[plane_triangle_index(j, j)];
+    float variance = pivot;
+    if (!PLANE_RARELY(j < 1u)) {
+        variance += p[plane_triangle_index(0u, j)] * (pivot * p[plane_triangle_index(0u, j)]);
+        if (!PLANE_RARELY(j < 2u)) {
+            variance += p[plane_triangle_index(1u, j)] * (pivot * p[plane_triangle_index(1u, j)]);
+        }
+    }
+    const float excess = (variance * PLANE_PER_VARIANCE_MAX) + ((pivot * energy) * PLANE_PER_LEVERAGE_MAX);
+    if (excess > 1.0f) {
+        p[plane_triangle_index(j, j)] /= excess;
+        if (!(s->mean_weight > PLANE_YOUNG)) {
+            plane_count(&s->bounded);
+            return PLANE_BOUNDED;
+        }
+    }
+    return 0u;
 }
 
 /* NaN becomes the limit. */
@@ -471,91 +518,17 @@ static inline float plane_at_least(float value, float limit)
     return (value > limit) ? value : limit;
 }
 
-/* The factor by which column j is beyond the range of the arithmetic, if that is above 1. */
-static inline float plane_range_excess(const float *p, size_t j, float pivot, float energy)
+/* Move the running means on by one visit. No residual is finer than the rounding of the output. */
+static inline void plane_average_output(plane_t *s, const float *output_energy)
 {
-    float variance = pivot;
-    if (j > 0u) {
-        variance += p[plane_triangle_index(0u, j)] * (pivot * p[plane_triangle_index(0u, j)]);
-        if (j > 1u) {
-            variance += p[plane_triangle_index(1u, j)] * (pivot * p[plane_triangle_index(1u, j)]);
-        }
+    float weight = s->mean_weight;
+    if (weight > PLANE_MEAN_WEIGHT_MIN) {
+        weight /= 1.0f + (7.0f * weight);
+        s->mean_weight = weight;
     }
-    return plane_at_least(variance * PLANE_PER_VARIANCE_MAX, (pivot * energy) * PLANE_PER_LEVERAGE_MAX);
-}
-
-/* Record a new peak of excitation, and return 1 if there is one. A glitch must not set it, so it is taken from the pivot
- * before this sample. Either this sample bears it out, or an output has answered it, as after a single step. */
-static inline uint32_t plane_raise_peak(plane_t *s, size_t j, float pivot, float pivot_before, float energy, const float *own_fit)
-{
-    const float per_peak = (plane_at_least(s->span, PLANE_SPAN_MIN) * pivot_before);
-    const float power = 1.0f / per_peak;
-    uint32_t is_real = 0u;
-    if ((pivot < pivot_before) && (energy >= power)) {
-        is_real = 1u;
-    }
-    if (!(s->mean_weight > PLANE_YOUNG) && ((own_fit[0] * (own_fit[0] * power)) > (PLANE_SURE * s->residual_power[0]))) {
-        is_real = 1u;
-    }
-    if ((is_real != 0u) && (power > s->peak_power[j]) && (power <= PLANE_LARGEST)) {
-        s->peak_power[j] = power;
-        return 1u;
-    }
-    return 0u;
-}
-
-/* Whether a term that explains this much of output o is plainly more than sensor noise. */
-static inline uint32_t plane_is_excited(const plane_t *s, size_t o, float explained, float output_energy, uint32_t needs_share)
-{
-    const float residual = s->residual_power[o];
-    const float certain = PLANE_SURE * residual;
-    if (!(explained > (PLANE_SHOWS * residual)) || !(output_energy > certain)) {
-        return 0u;
-    }
-
-    /* A column that only averages away the noise of earlier ones explains a small share of the output. */
-    return (((PLANE_SURE * explained) > (s->output_power[o] + output_energy)) || ((needs_share == 0u) && (explained > certain))) ? 1u : 0u;
-}
-
-/* What output o says about the held value in a weak column, whose own fit is `own`. 0: keep it; 1: the weaker data are as
- * good as before; 2: take the fit; 6: take it, because the value is refuted. */
-static inline uint32_t plane_weigh_evidence(plane_t *s, size_t o, size_t j, uint32_t mode, float pivot, float per_power, float own, float output_energy)
-{
-    const float power = 1.0f / per_power;
-    const float residual = s->residual_power[o];
-    const float value = s->theta[(o * 3u) + (size_t)PLANE_PARAMETER_IN[j]];
-    const float plain = (s->holding != 0u) ? s->background_theta[(o * 3u) + (size_t)PLANE_PARAMETER_IN[j]] : value;
-    const float fit = (plane_magnitude(plain) < plane_magnitude(own)) ? plain : own;
-    const float gap = value - own;
-
-    /* What the term explains of the output's power, and what holding it adds to the residual's. */
-    const float explained = fit * (fit * power);
-    const float cost = gap * (gap * power);
-    const float noise = residual + (s->output_power[o] * (s->mean_weight * PLANE_PER_LEVERAGE_MAX));
-    if (cost > (PLANE_REFUTING * noise)) {
-        const float least = s->least_residual[(o * 3u) + j];
-        if ((cost > (PLANE_REFUTING_ANY * plane_at_least(least, noise)))
-            || (plane_is_excited(s, o, explained, output_energy, 0u) != 0u)) {
-            return 6u;
-        }
-    }
-    if (((mode & 2u) != 0u) && ((fit * (fit / pivot)) > (PLANE_SURE * residual))) {
-        return 2u;
-    }
-    const float variance = (residual + cost) * (per_power * s->peak_power[j]);
-    return (variance < (((s->is_behind != 0u) ? PLANE_FRISCH : PLANE_MARGIN) * s->least_variance[(o * 3u) + j])) ? 1u : 0u;
-}
-
-/* Whether column j's excitation is more than the trace of a glitch, by the same two signs as a peak: this sample bears it
- * out, or an output has answered it. */
-static inline uint32_t plane_is_confirmed(const plane_t *s, size_t j, float pivot, uint32_t is_borne_out)
-{
-    uint32_t is_real = is_borne_out;
-    const float plain = s->background_theta[(size_t)PLANE_PARAMETER_IN[j]];
-    if ((plain * (plain / pivot)) > (PLANE_SURE * s->residual_power[0])) {
-        is_real = 1u;
-    }
-    return is_real;
+    const float power = s->output_power[0] + ((7.0f * weight) * (output_energy[0] - s->output_power[0]));
+    s->output_power[0] = power;
+    s->residual_power[0] = plane_at_least(s->residual_power[0], power * (weight * PLANE_PER_LEVERAGE_MAX));
 }
 
 /* NaN becomes the limit. */
@@ -564,139 +537,158 @@ static inline float plane_at_most(float value, float limit)
     return (value < limit) ? value : limit;
 }
 
-/* Let column j go, and record how good its data are. */
-static inline void plane_follow_data(plane_t *s, size_t j, uint32_t was, float fall, uint32_t is_peak, uint32_t is_taken)
+/* Measure column j's excitation. A glitch raises it at once and then lets it fall, so it neither lasts nor is borne out. */
+static inline void plane_survey_column(plane_t *s, size_t j)
 {
-    if (was != 0u) {
-        s->held[(size_t)PLANE_PARAMETER_IN[j]] = 0u;
-        s->holding--;
-        if (s->holding == 0u) {
-            s->theta[0] = s->background_theta[0];
-            s->theta[1] = s->background_theta[1];
-            s->theta[2] = s->background_theta[2];
-            s->rechecks = 0u;
+    const float pivot = s->p[plane_triangle_index(j, j)];
+    const float per_power = (s->span * pivot);
+    const float before = s->power[j];
+    const float power = 1.0f / (per_power + PLANE_PIVOT_MIN);
+    float lasting = power;
+    uint32_t found = 0u;
+    if (power > before) {
+        lasting = before;
+        found = 0x1u;
+        if (power < (PLANE_MARGIN * before)) {
+            found |= 0x2u;
         }
     }
+    s->power[j] = power;
+    s->fall = plane_at_most(per_power * s->peak_power[j], PLANE_LARGEST);
+    s->lasting_power = lasting * (s->span * PLANE_PER_SPAN_MIN);
+    s->findings = found;
+}
+
+/* Find whether column j's term explains more of an output than sensor noise can. */
+static inline void plane_explain_output(plane_t *s, size_t j, const float *background, const float *output_energy)
+{
+    uint32_t found = s->findings;
     const float residual = s->residual_power[0];
-    const float variance = residual * fall;
-    if (((is_peak | is_taken) != 0u) || (variance < s->least_variance[j])) {
-        s->least_variance[j] = plane_at_most(variance, PLANE_LARGEST);
+    const float plain = background[(size_t)PLANE_PARAMETER_IN[j]];
+    const float power = s->power[j];
+    const float explained = plain * (plain * power);
+    if ((explained * s->span) > (PLANE_SIGNIFICANT * residual)) {
+        found |= 0x4u;
+        if (explained > (PLANE_SURE * residual)) {
+            found |= 0x8u | 0x10u;
+        }
+
+        /* A column that only averages away the noise of earlier ones explains a small share of the output. */
+        if (((PLANE_SURE * explained) > (s->output_power[0] + output_energy[0])) && (explained > (PLANE_FRISCH * residual))) {
+            found |= 0x10u;
+        }
     }
-    if ((s->holding == 0u) && ((is_peak != 0u) || (residual < s->least_residual[j]))) {
-        s->least_residual[j] = residual;
+    s->findings = found;
+}
+
+/* Find whether the data refute the value in column j, or pin it about as well as its best data did. */
+static inline void plane_weigh_value(plane_t *s, size_t j, const float *background)
+{
+    uint32_t found = s->findings;
+    const float residual = s->residual_power[0];
+    const float plain = background[(size_t)PLANE_PARAMETER_IN[j]];
+
+    /* A glitch in a later held column throws the column's own fit off, and noise in a later one the plain fit. */
+    const float gap = plane_at_most(plane_magnitude(s->theta[(size_t)PLANE_PARAMETER_IN[j]] - s->own_fit[j]), plane_magnitude(s->theta[(size_t)PLANE_PARAMETER_IN[j]] - plain));
+    const float power = s->power[j];
+    if ((s->held[(size_t)PLANE_PARAMETER_IN[j]] & 2u) != 0u) {
+        /* A fit that stays away from zero for longer than noise can finds excitation below the output's noise. */
+        const float mean = s->mean_fit[j] + (PLANE_FIT_WEIGHT * (plain - s->mean_fit[j]));
+        s->mean_fit[j] = mean;
+        if ((((found & (0x10u | 0x8u)) != 0u))
+            || ((((mean * (mean * power)) * PLANE_LASTING) > residual)
+            && (((mean * (mean * power)) > (PLANE_FRISCH * residual)) || ((PLANE_SURE * (plain * (plain * power))) > s->output_power[0])))) {
+            found |= 0x40u | 0x2u;
+        }
+    } else {
+        const float least = s->least_variance[j];
+        const float moment = gap * power;
+        const float cost = gap * moment;
+        const float excess = cost * PLANE_PER_REFUTING;
+        if (((excess > least) && (excess > residual))
+            || (((found & 0x10u) != 0u) && ((cost * s->span) > (PLANE_SIGNIFICANT * residual)) && (plane_magnitude(plain * moment) > (PLANE_FRISCH * residual)))) {
+            found |= 0x40u;
+        } else if (((residual + cost) * s->fall) < (PLANE_MARGIN * least)) {
+            found |= 0x20u;
+        } else {
+            /* The value stands. */
+        }
+    }
+    s->findings = found;
+}
+
+/* For a column that is. */
+static inline void plane_end_hold(plane_t *s, size_t j)
+{
+    s->holding--;
+    s->held[(size_t)PLANE_PARAMETER_IN[j]] = 0u;
+    if (s->holding == 0u) {
+        s->theta[0] = s->background_theta[0];
+        s->theta[1] = s->background_theta[1];
+        s->theta[2] = s->background_theta[2];
     }
 }
 
-/* Decide whether the parameter in column j is held from the next sample on. In `held`, 1 says that it is, 2 that it is
- * suspect because the data refuted another, and 4 that its value came from outside. */
-static inline void plane_judge_column(plane_t *s, size_t j, float pivot, float pivot_before, float energy, const float *output_energy, const float *own_fit)
+/* Decide whether the parameter in column j is held from the next sample on. */
+static inline void plane_decide_column(plane_t *s, size_t j)
 {
-    const float per_power = (s->span * pivot);
     const uint32_t was = s->held[(size_t)PLANE_PARAMETER_IN[j]];
-
-    /* A glitch, which takes most of the pivot at once, does not bear itself out. */
-    uint32_t is_borne_out = 0u;
-    if ((pivot < pivot_before) && (pivot_before < (PLANE_MARGIN * pivot)) && ((energy * per_power) >= 1.0f)) {
-        is_borne_out = 1u;
-    }
-    uint32_t mode = was;
-    float fall = per_power * s->peak_power[j];
-    uint32_t is_peak = 0u;
-    uint32_t verdict = 1u;
-    if (j == 0u) {
-        s->is_behind = 0u;
-    }
-    if (s->rechecks > 0u) {
-        /* A refutation shows that data this weak are real, but says nothing about far weaker columns. */
-        s->rechecks--;
-        if ((fall < (PLANE_FRISCH * s->refuted_fall))) {
-            mode |= (was & 1u) << 1u;
-        }
-    }
-
-    /* Of two noisy lags, the second's power falls by at least 2 at rest. */
-    const float fall_max = (s->is_behind != 0u) ? PLANE_FRISCH : PLANE_FALL_MAX;
-    if (fall > fall_max) {
-        verdict = 0u;
-    } else if (!(fall >= 1.0f) && (plane_raise_peak(s, j, pivot, pivot_before, energy, own_fit) != 0u)) {
-        fall = 1.0f;
-        is_peak = 1u;
-    } else {
-        /* It is about as excited as ever. */
-    }
-    if (j < 1u) {
-        return;
+    uint32_t found = s->findings;
+    uint32_t is_weak = 0u;
+    if ((s->fall > PLANE_FALL_MAX) && (j >= 1u)) {
+        is_weak = 1u;
     }
     if (s->mean_weight > PLANE_YOUNG) {
-        is_peak = 1u;
-    } else if (verdict == 0u) {
-        verdict |= plane_weigh_evidence(s, 0u, j, mode, pivot, per_power, own_fit[0], output_energy[0]);
-    } else {
-        /* There is nothing to weigh. */
-    }
-    if ((verdict == 0u) || ((was != 0u) && (plane_is_confirmed(s, j, pivot, is_borne_out) == 0u))) {
-        if (was == 0u) {
-            if (s->holding == 0u) {
-                s->background_theta[0] = s->theta[0];
-                s->background_theta[1] = s->theta[1];
-                s->background_theta[2] = s->theta[2];
-            }
-            s->holding++;
-        }
-        s->held[(size_t)PLANE_PARAMETER_IN[j]] = mode | 1u;
-        s->is_behind = 1u;
-        return;
-    }
-    if (verdict >= 6u) {
+        found = ((was == 0u) || (is_weak == 0u)) ? (0x80u | (found & 0x1u)) : 0u;
+    } else if (is_weak == 0u) {
+        found |= (((was & 1u) == 0u) || ((found & 0x2u) != 0u)) ? 0x80u : 0u;
+    } else if ((found & (0x40u | 0x2u)) == (0x40u | 0x2u)) {
+        found |= 0x80u | 0x100u;
         s->rechecks = 3u;
-        s->refuted_fall = plane_at_most(fall, PLANE_LARGEST);
+        s->refuted_fall = s->fall;
+    } else if (((was & 4u) != 0u) && ((found & 0x4u) != 0u)) {
+        found |= 0x80u | 0x100u;
+    } else {
+        found |= (((found & 0x20u) != 0u) && ((was == 0u) || ((found & 0x2u) != 0u))) ? 0x80u : 0u;
     }
-    plane_follow_data(s, j, was, fall, is_peak, verdict & 2u);
+    s->findings = found;
+    if ((found & 0x80u) != 0u) {
+        if (was != 0u) {
+            plane_end_hold(s, j);
+        }
+    } else if (was == 0u) {
+        plane_begin_hold(s, j);
+    } else {
+        /* It stays held. */
+    }
 }
 
-/* All that a steady sample can skip: keep the held parameters, then bound and judge column j. `energy` and the output's
- * are this sample's sums of squares. */
-static PLANE_NEVER_INLINE plane_status_t plane_visit_column(plane_t *s, size_t j, uint32_t is_usual, float pivot_before, float checksum, float energy,
-float output)
+/* Record how good the data of a free column are, or that a held one is suspect. */
+static inline void plane_record_column(plane_t *s, size_t j)
 {
-    const float output_energy[1] = {output};
-    float *const p = s->p;
-    plane_status_t status = 0u;
-    s->span = (PLANE_FORGETTING * s->span) + 1.0f;
-    if (is_usual != 0u) {
-        s->output_power[0] += s->mean_weight * (output_energy[0] - s->output_power[0]);
-        if (PLANE_RARELY(s->mean_weight > PLANE_MEAN_WEIGHT_MIN)) {
-            s->mean_weight /= 1.0f + s->mean_weight;
+    const uint32_t found = s->findings;
+    if ((found & 0x80u) != 0u) {
+        float fall = 1.0f;
+        uint32_t is_new = 1u;
+        if ((found & 0x100u) != 0u) {
+            /* These data become the measure, though not a good one. */
+            fall = PLANE_FRISCH;
+            s->peak_power[j] = PLANE_FRISCH * s->power[j];
+        } else if (((found & (0x1u | 0x8u)) != 0u) && (s->lasting_power > s->peak_power[j])) {
+            s->peak_power[j] = s->lasting_power;
+        } else if (!(s->mean_weight > PLANE_YOUNG)) {
+            fall = plane_at_least(s->fall, 1.0f);
+            is_new = 0u;
+        } else {
+            /* The residual is still finding its level. */
+        }
+        s->least_variance[j] = plane_at_most(s->residual_power[0] * fall, (is_new != 0u) ? PLANE_LARGEST : s->least_variance[j]);
+    } else {
+        /* A refutation shows that data this weak are real, but says nothing about far weaker columns. */
+        if ((s->rechecks > 0u) && (((s->held[(size_t)PLANE_PARAMETER_IN[j]] & 2u) != 0u) || ((s->fall * PLANE_PER_MARGIN) < s->refuted_fall))) {
+            s->held[(size_t)PLANE_PARAMETER_IN[j]] |= 4u;
         }
     }
-    float own_fit[1];
-    float sum = checksum;
-    if (s->holding != 0u) {
-        float fit[PLANE_N];
-        sum += plane_refit(s, 0u, fit);
-        own_fit[0] = fit[j];
-        status = PLANE_HOLDING;
-    } else {
-        own_fit[0] = s->theta[(size_t)PLANE_PARAMETER_IN[j]];
-    }
-    sum += own_fit[0] + s->output_power[0];
-    float pivot = p[plane_triangle_index(j, j)];
-    const float excess = plane_range_excess(p, j, pivot, energy);
-    if (excess > 1.0f) {
-        p[plane_triangle_index(j, j)] /= excess;
-        pivot = p[plane_triangle_index(j, j)];
-        status |= (s->mean_weight > PLANE_YOUNG) ? 0u : PLANE_BOUNDED;
-    }
-    if (PLANE_RARELY(!((pivot + (0.0f * sum)) >= PLANE_PIVOT_MIN))) {
-        return plane_restart_hold(s);
-    }
-    plane_judge_column(s, j, pivot, pivot_before, energy, output_energy, own_fit);
-    s->steady_band = ((s->holding != 0u) || (s->mean_weight > PLANE_MEAN_WEIGHT_SETTLED) || (s->span < PLANE_SPAN_SETTLED))
-    ? 0.0f : PLANE_STEADY_BAND;
-    if ((status & PLANE_BOUNDED) != 0u) {
-        plane_count(&s->bounded);
-    }
-    return status;
 }
 
 /* Build one sample's rows from its signals. Returns 0, or the reason why there are none. */
@@ -718,6 +710,11 @@ void plane_init(plane_t *s)
     }
     plane_restart_estimate(s);
     plane_restart_covariance(s);
+    for (size_t j = 0u; j < 3u; j++) {
+        s->held[j] = 0u;
+        s->peak_power[j] = 0.0f;
+    }
+    s->holding = 0u;
 }
 
 void plane_theta(const plane_t *s, float theta[PLANE_N])
@@ -747,9 +744,26 @@ plane_status_t plane_set_theta(plane_t *s, const float theta[PLANE_N])
     if (!(plane_magnitude_bits(size) <= plane_bits_of(PLANE_ENERGY_MAX))) {
         return PLANE_REJECTED;
     }
+
+    /* Where the old value's term never showed above the noise, nothing protects the new one. */
+    for (size_t j = 1u; j < 3u; j++) {
+        uint32_t is_new = 0u;
+        uint32_t has_shown = 0u;
+        is_new |= (plane_magnitude(theta[(size_t)PLANE_PARAMETER_IN[j]] - s->theta[(size_t)PLANE_PARAMETER_IN[j]]) > 0.0f) ? 1u : 0u;
+        has_shown |= ((s->theta[(size_t)PLANE_PARAMETER_IN[j]] * (s->theta[(size_t)PLANE_PARAMETER_IN[j]] * s->peak_power[j])) > (PLANE_FRISCH * s->least_variance[j])) ? 1u : 0u;
+        if (is_new > has_shown) {
+            plane_hold_unproven(s, j, PLANE_LARGEST);
+        }
+    }
+
+    /* An unproven value in the background would pass for a fit. */
+    for (size_t i = 0u; i < 3u; i++) {
+        if ((s->held[i] & 2u) == 0u) {
+            s->background_theta[i] = theta[i];
+        }
+    }
     for (size_t k = 0u; k < 3u; k++) {
         s->theta[k] = theta[k];
-        s->background_theta[k] = s->theta[k];
     }
     return 0u;
 }
@@ -762,7 +776,6 @@ plane_status_t plane_update(plane_t *s, const float phi[PLANE_N], float y)
     float inverse;
     float *const p = s->p;
     float *const theta = (s->holding != 0u) ? s->background_theta : s->theta;
-    const size_t axis = (size_t)s->axis;
     float x[3];
     x[0] = phi[0];
     x[1] = phi[1];
@@ -794,8 +807,6 @@ plane_status_t plane_update(plane_t *s, const float phi[PLANE_N], float y)
     /* Forget as the row goes in. */
     const float forgetting = PLANE_FORGETTING;
     const float inverse_lambda = 1.0f / forgetting;
-    const float pivot_before = p[plane_triangle_index(axis, axis)];
-    uint32_t is_usual = 1u;
 
     /* Take in the sample. */
     inverse = plane_factor_observe_row(p, x, 1.0f, inverse_lambda, gain);
@@ -805,31 +816,87 @@ plane_status_t plane_update(plane_t *s, const float phi[PLANE_N], float y)
         if (!(inverse >= PLANE_SOUND_INVERSE)) {
             return plane_restart_hold(s);
         }
-        is_usual = 0u;
     } else {
         s->residual_power[0] += s->mean_weight * ((e[0] * (inverse * e[0])) - s->residual_power[0]);
     }
     plane_correct(theta, gain, inverse, e[0]);
-
-    /* The parameters take turns. */
-    s->axis = (axis < 2u) ? ((uint32_t)axis + 1u) : 0u;
-
-    /* A steady sample needs no more: nothing is held, the state is finite, and this column is about as excited as ever. */
+    const size_t turn = (size_t)s->column;
+    const uint32_t visit_sample = s->visit_sample;
     float checksum;
     checksum = s->residual_power[0];
-    checksum = checksum + theta[0] + theta[1] + theta[2];
-    const float stray = ((s->span * pivot_before) * s->peak_power[axis]) - PLANE_STEADY_FALL;
-    if ((is_usual == 0u) || !((plane_magnitude(stray) + (0.0f * checksum)) < s->steady_band)) {
-        PLANE_RELOAD();
-        float energy_in_column;
-        energy_in_column = plane_square(phi[(size_t)PLANE_PARAMETER_IN[axis]]);
-        float output_energy[1];
-        output_energy[0] = plane_square(z[0]);
-        const plane_status_t found = plane_visit_column(s, axis, is_usual, pivot_before, checksum, energy_in_column, output_energy[0]);
-        if ((found & PLANE_REJECTED) != 0u) {
-            return found;
+    if (visit_sample >= 7u) {
+        /* The visits pause, and nothing is held. Every few samples check that one column is as excited as ever. */
+        checksum = checksum + theta[0] + theta[1] + theta[2];
+        if (PLANE_RARELY(!(plane_magnitude(checksum) <= PLANE_LARGEST))) {
+            return plane_restart_hold(s);
         }
-        status |= found;
+        if (visit_sample > 7u) {
+            s->visit_sample = visit_sample - 1u;
+        } else if (plane_magnitude((s->p[plane_triangle_index(turn, turn)] * s->peak_power[turn]) - PLANE_STEADY_MIDDLE) < PLANE_STEADY_BAND) {
+            s->column = (turn < 2u) ? ((uint32_t)turn + 1u) : 0u;
+            s->visit_sample = 10u;
+        } else {
+            s->visit_sample = 0u;
+        }
+    } else {
+        PLANE_RELOAD();
+        if (PLANE_RARELY(s->holding == 0u)) {
+            checksum = checksum + theta[0] + theta[1] + theta[2];
+        } else {
+            checksum = plane_refit(s, 0u, checksum);
+            status |= PLANE_HOLDING;
+        }
+        if (PLANE_RARELY(!(plane_magnitude(checksum) <= PLANE_LARGEST))) {
+            return plane_restart_hold(s);
+        }
+        if (visit_sample < 3u) {
+            if (visit_sample < 1u) {
+                s->visit_sample = 1u;
+                float energy_in_column;
+                energy_in_column = plane_square(phi[(size_t)PLANE_PARAMETER_IN[turn]]);
+                status |= plane_bound_column(s, turn, energy_in_column);
+            } else {
+                if (visit_sample < 2u) {
+                    s->visit_sample = 2u;
+                    float output_energy[1];
+                    output_energy[0] = plane_square(z[0]);
+                    if (PLANE_RARELY(!(s->p[plane_triangle_index(turn, turn)] >= PLANE_PIVOT_MIN))) {
+                        return plane_restart_hold(s);
+                    }
+                    s->rechecks -= (s->rechecks > 0u) ? 1u : 0u;
+                    s->span = (PLANE_SPAN_DECAY * s->span) + PLANE_SPAN_GAIN;
+                    plane_average_output(s, output_energy);
+                } else {
+                    s->visit_sample = 3u;
+                    plane_survey_column(s, turn);
+                }
+            }
+        } else {
+            if (visit_sample < 5u) {
+                if (visit_sample < 4u) {
+                    s->visit_sample = 4u;
+                    float output_energy[1];
+                    output_energy[0] = plane_square(z[0]);
+                    plane_explain_output(s, turn, theta, output_energy);
+                } else {
+                    s->visit_sample = 5u;
+                    plane_weigh_value(s, turn, theta);
+                }
+            } else {
+                if (visit_sample < 6u) {
+                    s->visit_sample = 6u;
+                    plane_decide_column(s, turn);
+                } else {
+                    plane_record_column(s, turn);
+                    s->column = (turn < 2u) ? ((uint32_t)turn + 1u) : 0u;
+                    if ((s->holding != 0u) || (s->mean_weight > PLANE_MEAN_WEIGHT_SETTLED)) {
+                        s->visit_sample = 0u;
+                    } else {
+                        s->visit_sample = 7u;
+                    }
+                }
+            }
+        }
     }
     return status;
 }

@@ -90,19 +90,23 @@ typedef struct {
     float output_power[1]; /* running mean of the squared output */
     float mean_weight; /* weight of the next row in those means */
     float span; /* samples in the estimator's memory */
-    float steady_band; /* how far a column's excitation may stray without a visit */
-    uint32_t is_behind; /* 1 if an earlier column is held */
-    uint32_t rechecks; /* visits left to mark held parameters as suspect */
+    uint32_t column; /* the column of p whose turn it is */
+    uint32_t visit_sample; /* which sample of its visit is next; beyond the last, a pause */
+    uint32_t findings; /* what this visit has found so far */
+    float fall; /* the column's peak power over its power */
+    float lasting_power; /* its power, as far as the last visit bears it out */
+    uint32_t rechecks; /* visits left in which a held value is suspect */
     float refuted_fall; /* how weak the data were that last refuted a held value */
-    uint32_t axis; /* the parameter, or column of p, whose turn is next */
     uint32_t rejected; /* public: samples flagged REJECTED; saturates */
     uint32_t bounded; /* public: samples flagged BOUNDED; saturates */
     uint32_t repaired; /* public: samples flagged REPAIRED; saturates */
     uint32_t held[PLANE_N]; /* public: not 0 for a parameter that is held */
     float background_theta[PLANE_N]; /* plain least squares, while a parameter is held */
-    float peak_power[PLANE_N]; /* highest excitation of each column of p so far */
-    float least_variance[PLANE_N]; /* lowest variance of each column's fit since that peak */
-    float least_residual[PLANE_N]; /* lowest residual_power since that peak */
+    float own_fit[PLANE_N]; /* each column's fit then, given the held ones in later columns */
+    float power[PLANE_N]; /* excitation of each column of p at its last visit */
+    float peak_power[PLANE_N]; /* its highest so far */
+    float least_variance[PLANE_N]; /* lowest residual_power * fall since that peak */
+    float mean_fit[PLANE_N]; /* long mean of each column's fit, while it is unproven */
     float p[6]; /* the covariance P = U D U', with D on the diagonal and U above it; packed by columns */
 } plane_t;
 

@@ -35,7 +35,7 @@
 #endif
 
 #if defined(__GNUC__)
-#define SMALL_ARX_RARELY(condition) (__builtin_expect((condition) ? 1L : 0L, 0L) != 0L)
+#define SMALL_ARX_RARELY(condition) (__builtin_expect((condition), 0L) != 0L)
 #else
 #define SMALL_ARX_RARELY(condition) (condition)
 #endif
@@ -46,8 +46,14 @@
 /* The initial variances. */
 #define SMALL_ARX_P0 1.0e+32f
 
+/* The largest finite number. */
+#define SMALL_ARX_LARGEST 3.4028235e+38f
+
 /* Within this, no step of an update can overflow. */
 #define SMALL_ARX_ENERGY_MAX 1.0e+30f
+
+/* Sensor noise keeps a term, or the cost of holding it, below the residual. This leaves room. */
+#define SMALL_ARX_FRISCH 2.0f
 
 /* The forgetting factor. */
 #define SMALL_ARX_FORGETTING 0.9995f
@@ -67,23 +73,20 @@
 /* Only absurd data lead to a smaller pivot. */
 #define SMALL_ARX_PIVOT_MIN 1.0e-36f
 
-/* The largest finite number. */
-#define SMALL_ARX_LARGEST 3.4028235e+38f
-
 /* 1 / (1 + the highest usual leverage). */
 #define SMALL_ARX_USUAL_INVERSE 0.09090909f
 
 /* Below this, the sweep has lost a pivot. */
 #define SMALL_ARX_SOUND_INVERSE 3.5527137e-15f
 
-/* The middle of the falls at which a column needs no visit. */
-#define SMALL_ARX_STEADY_FALL 1.65f
+/* A peak of excitation stands for at least this many samples. */
+#define SMALL_ARX_SPAN_MIN 1024.0f
 
-/* Of a new row in the output's level. */
-#define SMALL_ARX_LEVEL_WEIGHT 0.0625f
+/* The middle of the falls at which a column needs no visit, over any fixed memory. */
+#define SMALL_ARX_STEADY_MIDDLE 1.65f
 
-/* 1 / the length of the running means. */
-#define SMALL_ARX_MEAN_WEIGHT_MIN 0.00050002337f
+/* How far from it they reach. */
+#define SMALL_ARX_STEADY_BAND 0.85f
 
 /* 1 / the most that a column may add to the trace of P. */
 #define SMALL_ARX_PER_VARIANCE_MAX 1.0e-32f
@@ -94,51 +97,53 @@
 /* While a new row weighs more, the running means are too short to judge by. */
 #define SMALL_ARX_YOUNG 0.033333335f
 
+/* 1 / the length of the running means. */
+#define SMALL_ARX_MEAN_WEIGHT_MIN 0.00050002337f
+
 /* The ratio of two running means strays by up to this. */
 #define SMALL_ARX_MARGIN 4.0f
 
-/* Sensor noise keeps a term, or the cost of holding it, below the residual. This leaves room. */
-#define SMALL_ARX_FRISCH 2.0f
+/* 1 / the least that a peak of excitation stands for, in samples. */
+#define SMALL_ARX_PER_SPAN_MIN 0.0009765625f
 
-/* The loss of excitation at which a parameter is held. */
-#define SMALL_ARX_FALL_MAX 10.0f
-
-/* A peak of excitation stands for at least this many samples. */
-#define SMALL_ARX_SPAN_MIN 1024.0f
+/* The same, times the samples for which a filter correlates the noise. */
+#define SMALL_ARX_SIGNIFICANT 40.0f
 
 /* About six standard deviations, squared. */
 #define SMALL_ARX_SURE 40.0f
 
-/* Of one visit in mean_fit. */
-#define SMALL_ARX_FIT_WEIGHT 0.00021362305f
+/* Of one visit in an anchor. */
+#define SMALL_ARX_ANCHOR_WEIGHT 0.02734375f
 
 /* The residual over the least that mean_fit must explain. 0 for a lag of the output. */
 static const float SMALL_ARX_LASTING[7] = {
-    0.0f, 0.0f, 0.0f, 102.4f, 102.4f, 102.4f,
+    102.4f, 0.0f, 0.0f, 0.0f, 102.4f, 102.4f,
     102.4f,
 };
 
-/* A term shows when it explains this many times the residual. */
-#define SMALL_ARX_SHOWS 2.0f
+/* Of one visit in mean_fit. */
+#define SMALL_ARX_FIT_WEIGHT 0.0008544922f
 
-/* On real excitation, a cost of this many times the residual refutes a value. */
-#define SMALL_ARX_REFUTING 1.0f
+/* On any data, a cost that is still above the residual after this refutes a value. */
+#define SMALL_ARX_PER_REFUTING 0.0625f
 
-/* The same on any data, against the residual at the peak. */
-#define SMALL_ARX_REFUTING_ANY 16.0f
+/* The loss of excitation at which a parameter is held. */
+#define SMALL_ARX_FALL_MAX 6.0f
 
-/* The running means are long enough to skip visits. */
+/* The running means are long enough for a pause. */
 #define SMALL_ARX_MEAN_WEIGHT_SETTLED 0.0078125f
 
-/* How far the fall may stray from the middle. */
-#define SMALL_ARX_STEADY_BAND 0.85f
-
 /* No variance exceeds this. */
-#define SMALL_ARX_VARIANCE_MAX 7.02455e+32f
+#define SMALL_ARX_VARIANCE_MAX 7.1988295e+32f
 
 /* The parameter in each column of the factor. */
 static const uint_least8_t SMALL_ARX_PARAMETER_IN[7] = {
     6u, 0u, 1u, 2u, 3u, 4u, 5u,
+};
+
+/* 1 for a column whose regressor reads the output. */
+static const uint_least8_t SMALL_ARX_READS_OUTPUT[7] = {
+    0u, 1u, 1u, 1u, 0u, 0u, 0u,
 };
 
 /* Each parameter's column in the factor. */
@@ -151,7 +156,9 @@ static void small_arx_restart_estimate(small_arx_t *s)
     for (size_t k = 0u; k < 7u; k++) {
         s->theta[k] = SMALL_ARX_THETA0;
         s->carry[k] = 0.0f;
-        s->background_theta[k] = s->theta[k];
+    }
+    for (size_t i = 0u; i < 7u; i++) {
+        s->background_theta[i] = s->theta[i];
     }
 }
 
@@ -177,33 +184,55 @@ static void small_arx_factor_prior(float *p)
     }
 }
 
+/* For a column that is not held. */
+static inline void small_arx_begin_hold(small_arx_t *s, size_t j)
+{
+    if (s->holding == 0u) {
+        for (size_t i = 0u; i < 7u; i++) {
+            s->background_theta[i] = s->theta[i];
+        }
+    }
+    s->holding++;
+    s->held[(size_t)SMALL_ARX_PARAMETER_IN[j]] = 1u;
+    s->held_inputs += ((size_t)SMALL_ARX_READS_OUTPUT[j] != 0u) ? 0u : 1u;
+}
+
+/* Column j's value stands until the data are sure of another, or are about as strong as `peak_power`. */
+static void small_arx_hold_unproven(small_arx_t *s, size_t j, float peak_power)
+{
+    if (s->held[(size_t)SMALL_ARX_PARAMETER_IN[j]] == 0u) {
+        small_arx_begin_hold(s, j);
+    }
+    if ((s->held[(size_t)SMALL_ARX_PARAMETER_IN[j]] & 2u) == 0u) {
+        s->held[(size_t)SMALL_ARX_PARAMETER_IN[j]] = 2u;
+        s->visit_sample = 0u;
+    }
+    s->peak_power[j] = peak_power;
+    s->least_variance[j] = SMALL_ARX_LARGEST;
+    s->mean_fit[j] = 0.0f;
+}
+
 static void small_arx_restart_covariance(small_arx_t *s)
 {
     small_arx_factor_prior(s->p);
-    for (size_t i = 0u; i < 7u; i++) {
-        s->held[i] = 0u;
-    }
-    for (size_t i = 0u; i < 7u; i++) {
-        s->peak_power[i] = 0.0f;
-    }
-    for (size_t k = 0u; k < 7u; k++) {
-        s->least_variance[k] = 0.0f;
-        s->least_residual[k] = 0.0f;
-        s->mean_fit[k] = 0.0f;
-    }
     s->residual_power[0] = 0.0f;
     s->output_power[0] = 0.0f;
-    s->output_level[0] = 0.0f;
-    s->swing_power[0] = 0.0f;
-    s->held_power[0] = 0.0f;
     s->mean_weight = 1.0f;
     s->span = 0.0f;
-    s->steady_band = 0.0f;
-    s->refuted_fall = 0.0f;
-    s->holding = 0u;
-    s->is_behind = 0u;
+    s->visit_sample = 0u;
     s->rechecks = 0u;
-    s->unproven = 0u;
+    s->is_behind = 0u;
+
+    /* A fresh P would hand theta to the next samples, which may be noise. */
+    for (size_t i = 0u; i < 7u; i++) {
+        s->background_theta[i] = s->theta[i];
+    }
+    s->peak_power[0] = 0.0f;
+    for (size_t j = 1u; j < 7u; j++) {
+        if (s->peak_power[j] > 0.0f) {
+            small_arx_hold_unproven(s, j, s->peak_power[j]);
+        }
+    }
 }
 
 /* Entry (i, j) of P, for i <= j. */
@@ -365,6 +394,12 @@ static small_arx_status_t small_arx_restart_hold(small_arx_t *s)
 {
     small_arx_restart_estimate(s);
     small_arx_restart_covariance(s);
+    for (size_t j = 0u; j < 7u; j++) {
+        s->held[j] = 0u;
+        s->peak_power[j] = 0.0f;
+    }
+    s->holding = 0u;
+    s->held_inputs = 0u;
     small_arx_count(&s->rejected);
     small_arx_count(&s->repaired);
     return SMALL_ARX_REJECTED | SMALL_ARX_REPAIRED;
@@ -391,18 +426,13 @@ static inline float small_arx_at_least(float value, float limit)
     return (value > limit) ? value : limit;
 }
 
-/* NaN becomes the limit. */
-static inline float small_arx_at_most(float value, float limit)
-{
-    return (value < limit) ? value : limit;
-}
-
-/* Set theta to the background's fit given the held parameters, by back-substitution. `own` gets each column's fit given
- * the held ones in later columns. Returns the sum of the parameters that it has set. */
-static inline float small_arx_refit(small_arx_t *s, size_t first, float *own)
+/* Set theta to the background's fit given the held parameters, by back-substitution. Returns `sum` plus enough of the
+ * result to show an overflow in any of it. */
+static inline float small_arx_refit(small_arx_t *s, size_t first, float sum)
 {
     const float *const p = s->p;
-    float sum = 0.0f;
+    float *const own = &s->own_fit[first];
+    float checksum = sum;
     float *const fit = own;
     for (size_t j = 0u; j < 7u; j++) {
         fit[j] = s->background_theta[first + (size_t)SMALL_ARX_PARAMETER_IN[j]];
@@ -411,7 +441,7 @@ static inline float small_arx_refit(small_arx_t *s, size_t first, float *own)
         const size_t j = j_left - 1u;
         if (SMALL_ARX_RARELY(s->held[(size_t)SMALL_ARX_PARAMETER_IN[j]] == 0u)) {
             s->theta[first + (size_t)SMALL_ARX_PARAMETER_IN[j]] = fit[j];
-            sum += fit[j];
+            checksum += fit[j];
         } else {
             const float step = s->theta[first + (size_t)SMALL_ARX_PARAMETER_IN[j]] - fit[j];
             for (size_t i = 0u; i < j; i++) {
@@ -419,276 +449,234 @@ static inline float small_arx_refit(small_arx_t *s, size_t first, float *own)
             }
         }
     }
-    return sum;
+    return checksum + fit[0];
 }
 
-/* The factor by which column j is beyond the range of the arithmetic, if that is above 1. */
-static inline float small_arx_range_excess(const float *p, size_t j, float pivot, float energy)
+/* Keep column j within the range of the arithmetic. `energy` is its regressor's sum of squares in this sample. */
+static inline small_arx_status_t small_arx_bound_column(small_arx_t *s, size_t j, float energy)
 {
+    float *const p = s->p;
+    const float pivot = s->p[small_arx_triangle_index(j, j)];
     float variance = pivot;
-    for (size_t i = 0u; i < j; i++) {
-        variance += p[small_arx_triangle_index(i, j)] * (pivot * p[small_arx_triangle_index(i, j)]);
+    for (size_t i = 0u; i < 6u; i++) {
+        if (i < j) {
+            variance += p[small_arx_triangle_index(i, j)] * (pivot * p[small_arx_triangle_index(i, j)]);
+        }
     }
-    return small_arx_at_least(variance * SMALL_ARX_PER_VARIANCE_MAX, (pivot * energy) * SMALL_ARX_PER_LEVERAGE_MAX);
-}
-
-/* Record a new peak of excitation, and return 1 if there is one. A glitch must not set it, so it is taken from the pivot
- * before this sample. Either this sample bears it out, or an output has answered it, as after a single step. */
-static inline uint32_t small_arx_raise_peak(small_arx_t *s, size_t j, float pivot, float pivot_before, float energy, const float *own_fit)
-{
-    const float per_peak = (small_arx_at_least(s->span, SMALL_ARX_SPAN_MIN) * pivot_before);
-    const float power = 1.0f / per_peak;
-    uint32_t is_real = 0u;
-    if ((pivot < pivot_before) && (energy >= power)) {
-        is_real = 1u;
-    }
-    if (!(s->mean_weight > SMALL_ARX_YOUNG) && ((own_fit[0] * (own_fit[0] * power)) > (SMALL_ARX_SURE * s->residual_power[0]))) {
-        is_real = 1u;
-    }
-    if ((is_real != 0u) && (power > s->peak_power[j]) && (power <= SMALL_ARX_LARGEST)) {
-        s->peak_power[j] = power;
-        return 1u;
+    const float excess = (variance * SMALL_ARX_PER_VARIANCE_MAX) + ((pivot * energy) * SMALL_ARX_PER_LEVERAGE_MAX);
+    if (excess > 1.0f) {
+        p[small_arx_triangle_index(j, j)] /= excess;
+        if (!(s->mean_weight > SMALL_ARX_YOUNG)) {
+            small_arx_count(&s->bounded);
+            return SMALL_ARX_BOUNDED;
+        }
     }
     return 0u;
 }
 
-/* Whether the fit has stayed away from zero for longer than noise can. That finds excitation below the output's noise. */
-static inline uint32_t small_arx_has_lasted(small_arx_t *s, size_t o, size_t j, float fit, float power, uint32_t needs_share)
+/* Move the running means on by one visit. No residual is finer than the rounding of the output. */
+static inline void small_arx_average_output(small_arx_t *s, const float *output_energy)
 {
-    const size_t k = (o * 7u) + j;
-    const float residual = s->residual_power[o];
-    const float mean = s->mean_fit[k] + (SMALL_ARX_FIT_WEIGHT * (fit - s->mean_fit[k]));
-    const float explained = mean * (mean * power);
-    s->mean_fit[k] = mean;
-
-    /* A column can average noise away only from a level that lasts, and an output that swings has none. */
-    float swing = SMALL_ARX_SURE * s->swing_power[o];
-    if (s->swing_power[o] > (SMALL_ARX_SURE * residual)) {
-        swing *= SMALL_ARX_SURE;
+    float weight = s->mean_weight;
+    if (weight > SMALL_ARX_MEAN_WEIGHT_MIN) {
+        weight /= 1.0f + (4.0f * weight);
+        s->mean_weight = weight;
     }
-    return (((explained * SMALL_ARX_LASTING[(size_t)SMALL_ARX_PARAMETER_IN[j]]) > residual)
-        && ((needs_share == 0u) || (swing > s->output_power[o]) || ((SMALL_ARX_SURE * (fit * (fit * power))) > (s->output_power[o] - residual)))) ? 1u : 0u;
+    const float power = s->output_power[0] + ((4.0f * weight) * (output_energy[0] - s->output_power[0]));
+    s->output_power[0] = power;
+    s->residual_power[0] = small_arx_at_least(s->residual_power[0], power * (weight * SMALL_ARX_PER_LEVERAGE_MAX));
 }
 
-/* Whether a term that explains this much of output o is plainly more than sensor noise. */
-static inline uint32_t small_arx_is_excited(const small_arx_t *s, size_t o, float explained, float output_energy, uint32_t needs_share)
+/* NaN becomes the limit. */
+static inline float small_arx_at_most(float value, float limit)
 {
-    const float residual = s->residual_power[o];
-    const float certain = SMALL_ARX_SURE * residual;
-    if (!(explained > (SMALL_ARX_SHOWS * residual)) || !(output_energy > certain)) {
-        return 0u;
-    }
-
-    /* A column that only averages away the noise of earlier ones explains a small share of the output. */
-    return (((SMALL_ARX_SURE * explained) > (s->output_power[o] + output_energy)) || ((needs_share == 0u) && (explained > certain))) ? 1u : 0u;
+    return (value < limit) ? value : limit;
 }
 
-/* What output o says about the held value in a weak column, whose own fit is `own`. 0: keep it; 1: the weaker data are as
- * good as before; 2: take the fit; 6: take it, because the value is refuted. */
-static inline uint32_t small_arx_weigh_evidence(small_arx_t *s, size_t o, size_t j, uint32_t mode, float pivot, float per_power, float own, float output_energy)
+/* Measure column j's excitation. A glitch raises it at once and then lets it fall, so it neither lasts nor is borne out. */
+static inline void small_arx_survey_column(small_arx_t *s, size_t j)
 {
-    const float power = 1.0f / per_power;
-    const float residual = s->residual_power[o];
-    const float value = s->theta[(o * 7u) + (size_t)SMALL_ARX_PARAMETER_IN[j]];
-    const float plain = (s->holding != 0u) ? s->background_theta[(o * 7u) + (size_t)SMALL_ARX_PARAMETER_IN[j]] : value;
-    const float fit = (small_arx_magnitude(plain) < small_arx_magnitude(own)) ? plain : own;
-    const float gap = value - own;
-
-    /* What the term explains of the output's power, and what holding it adds to the residual's. */
-    const float explained = fit * (fit * power);
-    const float cost = gap * (gap * power);
-    if ((mode & 4u) != 0u) {
-        if ((small_arx_has_lasted(s, o, j, fit, power, 0u) != 0u)
-            || (small_arx_is_excited(s, o, explained, output_energy, 0u) != 0u)) {
-            /* The first column is excited by any steady input, which says nothing about the others. */
-            return (j > 0u) ? 6u : 2u;
-        }
-        if ((mode & 2u) == 0u) {
-            return 0u;
-        }
-    }
-    const uint32_t is_real = small_arx_is_excited(s, o, explained, output_energy, 0u);
-    const float noise = residual + (s->output_power[o] * (s->mean_weight * SMALL_ARX_PER_LEVERAGE_MAX));
-    if (cost > (SMALL_ARX_REFUTING * noise)) {
-        const float least = s->least_residual[(o * 7u) + j];
-        if ((cost > (SMALL_ARX_REFUTING_ANY * small_arx_at_least(least, noise)))
-
-        /* Correlated noise can pass for excitation, so it may overrule only a value that did not show at the peak. */
-            || ((is_real != 0u) && !((value * (value * s->peak_power[j])) > (SMALL_ARX_FRISCH * least)))) {
-            return 6u;
-        }
-    }
-
-    /* The pole takes up an input's error, so while the plant moves an input answers for all the held values. */
-    const float usual = small_arx_at_least(s->least_residual[(o * 7u) + j], noise);
-    if ((SMALL_ARX_LASTING[(size_t)SMALL_ARX_PARAMETER_IN[j]] > 0.0f) && (s->swing_power[o] > (SMALL_ARX_MARGIN * noise))) {
-        if ((s->held_power[o] > (SMALL_ARX_MARGIN * usual)) && (explained > residual) && (cost > usual)) {
-            return 6u;
-        }
-
-        /* A term that has vanished has no significant fit, but a significant error. */
-        if (((mode & 2u) != 0u) && ((gap * (gap / pivot)) > (SMALL_ARX_SURE * residual))) {
-            return 2u;
-        }
-    }
-    if (((mode & 2u) != 0u) && ((fit * (fit / pivot)) > (SMALL_ARX_SURE * residual))) {
-        return 2u;
-    }
-    if ((is_real == 0u) && ((s->is_behind != 0u) && (j < 4u))) {
-        return 0u;
-    }
-    const float variance = ((is_real != 0u) ? residual : (residual + cost)) * (per_power * s->peak_power[j]);
-    return (variance < (((s->is_behind != 0u) ? SMALL_ARX_FRISCH : SMALL_ARX_MARGIN) * s->least_variance[(o * 7u) + j])) ? 1u : 0u;
-}
-
-/* Whether column j's excitation is more than the trace of a glitch, by the same two signs as a peak: this sample bears it
- * out, or an output has answered it. */
-static inline uint32_t small_arx_is_confirmed(const small_arx_t *s, size_t j, float pivot, uint32_t is_borne_out)
-{
-    uint32_t is_real = is_borne_out;
-    const float plain = s->background_theta[(size_t)SMALL_ARX_PARAMETER_IN[j]];
-    if ((plain * (plain / pivot)) > (SMALL_ARX_SURE * s->residual_power[0])) {
-        is_real = 1u;
-    }
-    return is_real;
-}
-
-/* Let column j go, and record how good its data are. */
-static inline void small_arx_follow_data(small_arx_t *s, size_t j, uint32_t was, float fall, uint32_t is_peak, uint32_t is_taken)
-{
-    if (was != 0u) {
-        s->held[(size_t)SMALL_ARX_PARAMETER_IN[j]] = 0u;
-        s->holding--;
-        s->unproven -= was >> 2u;
-        if (s->holding == 0u) {
-            for (size_t i = 0u; i < 7u; i++) {
-                s->theta[i] = s->background_theta[i];
-            }
-            s->rechecks = 0u;
-        }
-    }
-    const float residual = s->residual_power[0];
-    const float variance = residual * fall;
-    if (((is_peak | is_taken) != 0u) || (variance < s->least_variance[j])) {
-        s->least_variance[j] = small_arx_at_most(variance, SMALL_ARX_LARGEST);
-    }
-    if ((s->holding == s->unproven) && ((is_peak != 0u) || (residual < s->least_residual[j]))) {
-        s->least_residual[j] = residual;
-    }
-}
-
-/* Decide whether the parameter in column j is held from the next sample on. In `held`, 1 says that it is, 2 that it is
- * suspect because the data refuted another, and 4 that its value came from outside. */
-static inline void small_arx_judge_column(small_arx_t *s, size_t j, float pivot, float pivot_before, float energy, const float *output_energy, const float *own_fit)
-{
+    const float pivot = s->p[small_arx_triangle_index(j, j)];
     const float per_power = (s->span * pivot);
-    const uint32_t was = s->held[(size_t)SMALL_ARX_PARAMETER_IN[j]];
-
-    /* A glitch, which takes most of the pivot at once, does not bear itself out. */
-    uint32_t is_borne_out = 0u;
-    if ((pivot < pivot_before) && (pivot_before < (SMALL_ARX_MARGIN * pivot)) && ((energy * per_power) >= 1.0f)) {
-        is_borne_out = 1u;
-    }
-    uint32_t mode = was;
-    float fall = per_power * s->peak_power[j];
-    uint32_t is_peak = 0u;
-    uint32_t verdict = 1u;
-    if (j == 0u) {
-        s->is_behind = 0u;
-    }
-    if (s->rechecks > 0u) {
-        /* A refutation shows that data this weak are real, but says nothing about far weaker columns. */
-        s->rechecks--;
-        if ((was >= 4u) || (fall < (SMALL_ARX_FRISCH * s->refuted_fall))) {
-            mode |= (was & 1u) << 1u;
+    const float before = s->power[j];
+    const float power = 1.0f / (per_power + SMALL_ARX_PIVOT_MIN);
+    float lasting = power;
+    uint32_t found = 0u;
+    if (power > before) {
+        lasting = before;
+        found = 0x1u;
+        if (power < (SMALL_ARX_MARGIN * before)) {
+            found |= 0x2u;
         }
     }
+    s->power[j] = power;
+    s->fall = small_arx_at_most(per_power * s->peak_power[j], SMALL_ARX_LARGEST);
+    s->lasting_power = lasting * small_arx_at_most(s->span * SMALL_ARX_PER_SPAN_MIN, 1.0f);
+    s->findings = found;
+}
 
-    /* Of two noisy lags, the second's power falls by at least 2 at rest. */
-    const float fall_max = (s->is_behind != 0u) ? SMALL_ARX_FRISCH : SMALL_ARX_FALL_MAX;
-    if (fall > fall_max) {
-        verdict = 0u;
-    } else if (!(fall >= 1.0f) && (small_arx_raise_peak(s, j, pivot, pivot_before, energy, own_fit) != 0u)) {
-        fall = 1.0f;
-        is_peak = 1u;
-    } else {
-        /* It is about as excited as ever. */
+/* Find whether column j's term explains more of an output than sensor noise can. */
+static inline void small_arx_explain_output(small_arx_t *s, size_t j, const float *background, const float *output_energy)
+{
+    uint32_t found = s->findings;
+    const float residual = s->residual_power[0];
+    const float plain = background[(size_t)SMALL_ARX_PARAMETER_IN[j]];
+    const float power = s->power[j];
+    const float explained = plain * (plain * power);
+    if ((explained * s->span) > (SMALL_ARX_SIGNIFICANT * residual)) {
+        found |= 0x4u;
+        if (explained > (SMALL_ARX_SURE * residual)) {
+            found |= 0x8u | 0x10u;
+        }
+
+        /* A column that only averages away the noise of earlier ones explains a small share of the output. */
+        if (((SMALL_ARX_SURE * explained) > (s->output_power[0] + output_energy[0])) && (explained > (SMALL_ARX_FRISCH * residual))) {
+            found |= 0x10u;
+        }
     }
-    if ((was >= 4u) || ((s->is_behind != 0u) && (j < 4u))) {
-        verdict = 0u;
+    s->findings = found;
+}
+
+/* Only its inputs excite a dynamic plant. While they stand still, what moves the output is a load, and proves nothing. */
+static inline void small_arx_sense_input(small_arx_t *s, size_t j, const float *background, float regressor)
+{
+    const float move = regressor - s->anchor[j];
+    const uint32_t found = s->findings;
+    uint32_t is_input = 1u;
+    if (((size_t)SMALL_ARX_READS_OUTPUT[j] != 0u) || (j < 1u)) {
+        is_input = 0u;
     }
-    if (j < 1u) {
-        return;
+    uint32_t has_moved = ((s->peak_power[j] > 0.0f) && ((SMALL_ARX_FALL * (move * move)) > s->peak_power[j])) ? is_input : 0u;
+    const float shows = SMALL_ARX_MARGIN * s->residual_power[0];
+    const float by_value = small_arx_square(s->theta[(size_t)SMALL_ARX_PARAMETER_IN[j]] * move);
+    const float by_fit = small_arx_square(background[(size_t)SMALL_ARX_PARAMETER_IN[j]] * move);
+    if (((found & 0x4u) != 0u) && ((by_value > shows) || (by_fit > shows))) {
+        has_moved |= is_input;
     }
     if (s->mean_weight > SMALL_ARX_YOUNG) {
-        is_peak = 1u;
-    } else if (verdict == 0u) {
-        verdict |= small_arx_weigh_evidence(s, 0u, j, mode, pivot, per_power, own_fit[0], output_energy[0]);
+        s->anchor[j] = regressor;
+    } else if (has_moved != 0u) {
+        s->anchor[j] = regressor;
+        s->driven = 256u;
     } else {
-        /* There is nothing to weigh. */
+        s->anchor[j] += SMALL_ARX_ANCHOR_WEIGHT * move;
+        s->driven -= (s->driven > 0u) ? 1u : 0u;
     }
-    if ((verdict == 0u) || ((was != 0u) && (small_arx_is_confirmed(s, j, pivot, is_borne_out) == 0u))) {
-        if (was == 0u) {
-            if (s->holding == 0u) {
-                for (size_t i = 0u; i < 7u; i++) {
-                    s->background_theta[i] = s->theta[i];
-                }
-            }
-            s->holding++;
-        }
-        s->held[(size_t)SMALL_ARX_PARAMETER_IN[j]] = mode | 1u;
-        s->is_behind = 1u;
-        return;
-    }
-    if (verdict >= 6u) {
-        s->rechecks = 7u;
-        s->refuted_fall = small_arx_at_most(fall, SMALL_ARX_LARGEST);
-    }
-    small_arx_follow_data(s, j, was, fall, is_peak, verdict & 2u);
+
+    /* A single step is over too soon to bear itself out, but the output answers it. */
+    s->findings = (s->driven == 0u) ? (found & ~0x2u) : (found | (((found & 0x4u) != 0u) ? 0x2u : 0u));
 }
 
-/* All that a steady sample can skip: keep the held parameters, then bound and judge column j. `energy` and the output's
- * are this sample's sums of squares. */
-static inline small_arx_status_t small_arx_visit_column(small_arx_t *s, size_t j, uint32_t is_usual, float pivot_before, float checksum, float energy,
-float output)
+/* Find whether the data refute the value in column j, or pin it about as well as its best data did. */
+static inline void small_arx_weigh_value(small_arx_t *s, size_t j, const float *background)
 {
-    const float output_energy[1] = {output};
-    float *const p = s->p;
-    small_arx_status_t status = 0u;
-    if (is_usual != 0u) {
-        s->output_power[0] += s->mean_weight * (output_energy[0] - s->output_power[0]);
-        if (SMALL_ARX_RARELY(s->mean_weight > SMALL_ARX_MEAN_WEIGHT_MIN)) {
-            s->mean_weight /= 1.0f + s->mean_weight;
+    uint32_t found = s->findings;
+    const float residual = s->residual_power[0];
+    const float plain = background[(size_t)SMALL_ARX_PARAMETER_IN[j]];
+
+    /* A glitch in a later held column throws the column's own fit off, and noise in a later one the plain fit. */
+    const float gap = small_arx_at_most(small_arx_magnitude(s->theta[(size_t)SMALL_ARX_PARAMETER_IN[j]] - s->own_fit[j]), small_arx_magnitude(s->theta[(size_t)SMALL_ARX_PARAMETER_IN[j]] - plain));
+    const float power = s->power[j];
+    if ((s->held[(size_t)SMALL_ARX_PARAMETER_IN[j]] & 2u) != 0u) {
+        /* A fit that stays away from zero for longer than noise can finds excitation below the output's noise. */
+        const float mean = s->mean_fit[j] + (SMALL_ARX_FIT_WEIGHT * (plain - s->mean_fit[j]));
+        s->mean_fit[j] = mean;
+        if ((((found & (0x10u | 0x8u)) != 0u) && !((size_t)SMALL_ARX_READS_OUTPUT[j] != 0u))
+            || ((((mean * (mean * power)) * SMALL_ARX_LASTING[j]) > residual))) {
+            found |= 0x40u | 0x2u;
+        }
+    } else {
+        const float least = s->least_variance[j];
+        const float moment = gap * power;
+        const float cost = gap * moment;
+        const float excess = cost * SMALL_ARX_PER_REFUTING;
+        if (((excess > least) && (excess > residual))
+            || (((found & 0x10u) != 0u) && ((cost * s->span) > (SMALL_ARX_SIGNIFICANT * residual)) && (small_arx_magnitude(plain * moment) > (SMALL_ARX_FRISCH * residual)))) {
+            found |= 0x40u;
+        } else if (((residual + cost) * s->fall) < (((s->is_behind != 0u) ? SMALL_ARX_FRISCH : SMALL_ARX_MARGIN) * least)) {
+            found |= 0x20u;
+        } else {
+            /* The value stands. */
         }
     }
-    float own_fit[1];
-    float sum = checksum;
-    if (s->holding != 0u) {
-        float fit[SMALL_ARX_N];
-        sum += small_arx_refit(s, 0u, fit);
-        own_fit[0] = fit[j];
-        status = SMALL_ARX_HOLDING;
+    s->findings = found;
+}
+
+/* For a column that is. */
+static inline void small_arx_end_hold(small_arx_t *s, size_t j)
+{
+    s->holding--;
+    s->held[(size_t)SMALL_ARX_PARAMETER_IN[j]] = 0u;
+    s->held_inputs -= ((size_t)SMALL_ARX_READS_OUTPUT[j] != 0u) ? 0u : 1u;
+    if (s->holding == 0u) {
+        for (size_t i = 0u; i < 7u; i++) {
+            s->theta[i] = s->background_theta[i];
+        }
+    }
+}
+
+/* Decide whether the parameter in column j is held from the next sample on. */
+static inline void small_arx_decide_column(small_arx_t *s, size_t j)
+{
+    const uint32_t was = s->held[(size_t)SMALL_ARX_PARAMETER_IN[j]];
+    uint32_t found = s->findings;
+
+    /* Of two noisy lags, the second's power falls by at least 2 at rest. */
+    uint32_t is_weak = 0u;
+    if ((s->fall > (((s->is_behind != 0u) && ((was & 2u) == 0u)) ? SMALL_ARX_FRISCH : SMALL_ARX_FALL_MAX)) && (j >= 1u)) {
+        is_weak = 1u;
+    }
+    if (((size_t)SMALL_ARX_READS_OUTPUT[j] != 0u) && (s->held_inputs == 3u) && ((was & 2u) == 0u)) {
+        is_weak = 1u;
+        found &= ~0x20u;
+    }
+    if (s->mean_weight > SMALL_ARX_YOUNG) {
+        found = ((was == 0u) || (is_weak == 0u)) ? (0x80u | (found & 0x1u)) : 0u;
+    } else if (is_weak == 0u) {
+        found |= (((was & 1u) == 0u) || ((found & 0x2u) != 0u)) ? 0x80u : 0u;
+    } else if ((found & (0x40u | 0x2u)) == (0x40u | 0x2u)) {
+        found |= 0x80u | 0x100u;
+        s->rechecks = 7u;
+    } else if (s->rechecks > 0u) {
+        found |= 0x80u | 0x100u;
     } else {
-        own_fit[0] = s->theta[(size_t)SMALL_ARX_PARAMETER_IN[j]];
+        found |= (((found & 0x20u) != 0u) && ((was == 0u) || ((found & 0x2u) != 0u))) ? 0x80u : 0u;
     }
-    sum += own_fit[0] + s->output_power[0];
-    float pivot = p[small_arx_triangle_index(j, j)];
-    const float excess = small_arx_range_excess(p, j, pivot, energy);
-    if (excess > 1.0f) {
-        p[small_arx_triangle_index(j, j)] /= excess;
-        pivot = p[small_arx_triangle_index(j, j)];
-        status |= (s->mean_weight > SMALL_ARX_YOUNG) ? 0u : SMALL_ARX_BOUNDED;
+    s->findings = found;
+    if ((found & 0x80u) != 0u) {
+        if (was != 0u) {
+            small_arx_end_hold(s, j);
+        }
+    } else if (was == 0u) {
+        small_arx_begin_hold(s, j);
+    } else {
+        /* It stays held. */
     }
-    if (SMALL_ARX_RARELY(!((pivot + (0.0f * sum)) >= SMALL_ARX_PIVOT_MIN))) {
-        return small_arx_restart_hold(s);
+}
+
+/* Record how good the data of a free column are, or that a held one is suspect. */
+static inline void small_arx_record_column(small_arx_t *s, size_t j)
+{
+    const uint32_t found = s->findings;
+    if ((found & 0x80u) != 0u) {
+        float fall = 1.0f;
+        uint32_t is_new = 1u;
+        if ((found & 0x100u) != 0u) {
+            /* These data become the measure, though not a good one. */
+            fall = SMALL_ARX_FRISCH;
+            s->peak_power[j] = SMALL_ARX_FRISCH * s->power[j];
+        } else if (((found & (0x1u | 0x8u)) != 0u) && (s->lasting_power > s->peak_power[j])) {
+            s->peak_power[j] = s->lasting_power;
+        } else if (!(s->mean_weight > SMALL_ARX_YOUNG)) {
+            fall = small_arx_at_least(s->fall, 1.0f);
+            is_new = 0u;
+        } else {
+            /* The residual is still finding its level. */
+        }
+        s->least_variance[j] = small_arx_at_most(s->residual_power[0] * fall, (is_new != 0u) ? SMALL_ARX_LARGEST : s->least_variance[j]);
+    } else {
+        s->is_behind = 1u;
     }
-    small_arx_judge_column(s, j, pivot, pivot_before, energy, output_energy, own_fit);
-    s->steady_band = ((s->holding != 0u) || (s->mean_weight > SMALL_ARX_MEAN_WEIGHT_SETTLED))
-    ? 0.0f : SMALL_ARX_STEADY_BAND;
-    if ((status & SMALL_ARX_BOUNDED) != 0u) {
-        small_arx_count(&s->bounded);
-    }
-    return status;
 }
 
 /* Build one sample's rows from its signals. Returns 0, or the reason why there are none. */
@@ -867,6 +855,12 @@ void small_arx_init(small_arx_t *s)
     }
     small_arx_restart_estimate(s);
     small_arx_restart_covariance(s);
+    for (size_t j = 0u; j < 7u; j++) {
+        s->held[j] = 0u;
+        s->peak_power[j] = 0.0f;
+    }
+    s->holding = 0u;
+    s->held_inputs = 0u;
 }
 
 void small_arx_theta(const small_arx_t *s, float theta[SMALL_ARX_N])
@@ -896,10 +890,27 @@ small_arx_status_t small_arx_set_theta(small_arx_t *s, const float theta[SMALL_A
     if (!(small_arx_magnitude_bits(size) <= small_arx_bits_of(SMALL_ARX_ENERGY_MAX))) {
         return SMALL_ARX_REJECTED;
     }
+
+    /* Where the old value's term never showed above the noise, nothing protects the new one. */
+    for (size_t j = 1u; j < 7u; j++) {
+        uint32_t is_new = 0u;
+        uint32_t has_shown = 0u;
+        is_new |= (small_arx_magnitude(theta[(size_t)SMALL_ARX_PARAMETER_IN[j]] - s->theta[(size_t)SMALL_ARX_PARAMETER_IN[j]]) > 0.0f) ? 1u : 0u;
+        has_shown |= ((s->theta[(size_t)SMALL_ARX_PARAMETER_IN[j]] * (s->theta[(size_t)SMALL_ARX_PARAMETER_IN[j]] * s->peak_power[j])) > (SMALL_ARX_FRISCH * s->least_variance[j])) ? 1u : 0u;
+        if (is_new > has_shown) {
+            small_arx_hold_unproven(s, j, SMALL_ARX_LARGEST);
+        }
+    }
+
+    /* An unproven value in the background would pass for a fit. */
+    for (size_t i = 0u; i < 7u; i++) {
+        if ((s->held[i] & 2u) == 0u) {
+            s->background_theta[i] = theta[i];
+        }
+    }
     for (size_t k = 0u; k < 7u; k++) {
         s->theta[k] = theta[k];
         s->carry[k] = 0.0f;
-        s->background_theta[k] = s->theta[k];
     }
     return 0u;
 }
@@ -912,7 +923,6 @@ small_arx_status_t small_arx_update(small_arx_t *s, const float phi[SMALL_ARX_N]
     float inverse;
     float *const p = s->p;
     float *const theta = (s->holding != 0u) ? s->background_theta : s->theta;
-    const size_t axis = (size_t)s->axis;
     const float *const x = phi;
     const float z[1] = {y};
 
@@ -942,8 +952,6 @@ small_arx_status_t small_arx_update(small_arx_t *s, const float phi[SMALL_ARX_N]
     /* Forget as the row goes in. */
     const float forgetting = SMALL_ARX_FORGETTING;
     const float inverse_lambda = 1.0f / forgetting;
-    const float pivot_before = p[small_arx_triangle_index(axis, axis)];
-    uint32_t is_usual = 1u;
     s->span = (forgetting * s->span) + 1.0f;
 
     /* Take in the sample. */
@@ -954,43 +962,79 @@ small_arx_status_t small_arx_update(small_arx_t *s, const float phi[SMALL_ARX_N]
         if (!(inverse >= SMALL_ARX_SOUND_INVERSE)) {
             return small_arx_restart_hold(s);
         }
-        is_usual = 0u;
     } else {
         s->residual_power[0] += s->mean_weight * ((e[0] * (inverse * e[0])) - s->residual_power[0]);
     }
     small_arx_correct(theta, s->carry, gain, inverse, e[0]);
-
-    /* The parameters take turns. */
-    s->axis = (axis < 6u) ? ((uint32_t)axis + 1u) : 0u;
-
-    /* A steady sample needs no more: nothing is held, the state is finite, and this column is about as excited as ever. */
+    const size_t turn = (size_t)s->column;
+    const uint32_t visit_sample = s->visit_sample;
     float checksum;
     checksum = s->residual_power[0];
-    for (size_t k = 0u; k < 7u; k++) {
-        checksum += theta[k];
-    }
-    const float stray = ((s->span * pivot_before) * s->peak_power[axis]) - SMALL_ARX_STEADY_FALL;
-    if ((is_usual == 0u) || !((small_arx_magnitude(stray) + (0.0f * checksum)) < s->steady_band)) {
-        float energy_in_column;
-        energy_in_column = small_arx_square(phi[(size_t)SMALL_ARX_PARAMETER_IN[axis]]);
-        float output_energy[1];
-        output_energy[0] = small_arx_square(z[0]);
-        if (is_usual != 0u) {
-            s->output_level[0] += small_arx_at_least(s->mean_weight, SMALL_ARX_LEVEL_WEIGHT) * (z[0] - s->output_level[0]);
-            const float swing = z[0] - s->output_level[0];
-            s->swing_power[0] += s->mean_weight * ((swing * swing) - s->swing_power[0]);
-            if (s->holding != 0u) {
-                const float miss = z[0] - small_arx_prediction(x, s->theta);
-                s->held_power[0] += s->mean_weight * (small_arx_at_most(miss * miss, SMALL_ARX_ENERGY_MAX) - s->held_power[0]);
+    if (visit_sample >= 4u) {
+        /* The visits pause, and nothing is held. Every few samples check that one column is as excited as ever. */
+        for (size_t k = 0u; k < 7u; k++) {
+            checksum += theta[k];
+        }
+        if (SMALL_ARX_RARELY(!(small_arx_magnitude(checksum) <= SMALL_ARX_LARGEST))) {
+            return small_arx_restart_hold(s);
+        }
+        if (visit_sample > 4u) {
+            s->visit_sample = visit_sample - 1u;
+        } else if (small_arx_magnitude(((small_arx_at_least(s->span, SMALL_ARX_SPAN_MIN) * s->p[small_arx_triangle_index(turn, turn)]) * s->peak_power[turn]) - SMALL_ARX_STEADY_MIDDLE) < SMALL_ARX_STEADY_BAND) {
+            s->column = (turn < 6u) ? ((uint32_t)turn + 1u) : 0u;
+            s->visit_sample = 7u;
+        } else {
+            s->visit_sample = 0u;
+        }
+    } else {
+        if (SMALL_ARX_RARELY(s->holding == 0u)) {
+            for (size_t k = 0u; k < 7u; k++) {
+                checksum += theta[k];
+            }
+        } else {
+            checksum = small_arx_refit(s, 0u, checksum);
+            status |= SMALL_ARX_HOLDING;
+        }
+        if (SMALL_ARX_RARELY(!(small_arx_magnitude(checksum) <= SMALL_ARX_LARGEST))) {
+            return small_arx_restart_hold(s);
+        }
+        if (visit_sample < 2u) {
+            if (visit_sample < 1u) {
+                s->visit_sample = 1u;
+                float output_energy[1];
+                output_energy[0] = small_arx_square(z[0]);
+                float energy_in_column;
+                energy_in_column = small_arx_square(phi[(size_t)SMALL_ARX_PARAMETER_IN[turn]]);
+                status |= small_arx_bound_column(s, turn, energy_in_column);
+                if (SMALL_ARX_RARELY(!(s->p[small_arx_triangle_index(turn, turn)] >= SMALL_ARX_PIVOT_MIN))) {
+                    return small_arx_restart_hold(s);
+                }
+                s->rechecks -= (s->rechecks > 0u) ? 1u : 0u;
+                s->is_behind = (turn > 0u) ? s->is_behind : 0u;
+                small_arx_average_output(s, output_energy);
             } else {
-                s->held_power[0] = s->residual_power[0];
+                s->visit_sample = 2u;
+                float output_energy[1];
+                output_energy[0] = small_arx_square(z[0]);
+                small_arx_survey_column(s, turn);
+                small_arx_explain_output(s, turn, theta, output_energy);
+            }
+        } else {
+            if (visit_sample < 3u) {
+                s->visit_sample = 3u;
+                small_arx_sense_input(s, turn, theta, phi[(size_t)SMALL_ARX_PARAMETER_IN[turn]]);
+                small_arx_weigh_value(s, turn, theta);
+            } else {
+                small_arx_decide_column(s, turn);
+                small_arx_record_column(s, turn);
+                s->column = (turn < 6u) ? ((uint32_t)turn + 1u) : 0u;
+                if ((s->holding != 0u) || (s->mean_weight > SMALL_ARX_MEAN_WEIGHT_SETTLED)) {
+                    s->visit_sample = 0u;
+                } else {
+                    s->visit_sample = 4u;
+                }
             }
         }
-        const small_arx_status_t found = small_arx_visit_column(s, axis, is_usual, pivot_before, checksum, energy_in_column, output_energy[0]);
-        if ((found & SMALL_ARX_REJECTED) != 0u) {
-            return found;
-        }
-        status |= found;
     }
     return status;
 }
@@ -1013,13 +1057,13 @@ small_arx_status_t small_arx_step(small_arx_t *s, const small_arx_signals_t *in)
 
 void small_arx_save(const small_arx_t *s, uint8_t block[SMALL_ARX_SAVED_BYTES])
 {
-    for (size_t i = 0u; i < 424u; i++) {
+    for (size_t i = 0u; i < 488u; i++) {
         block[i] = 0u;
     }
     small_arx_put_word(&block[0], 0x47534C52u);
     small_arx_put_word(&block[4], 0x00000002u);
     small_arx_put_word(&block[8], 0xA43B11B4u);
-    small_arx_put_word(&block[12], 0xE35DFA71u);
+    small_arx_put_word(&block[12], 0xD2DA1EE8u);
     for (size_t i = 0u; i < 7u; i++) {
         small_arx_put_real(&block[16u + (i * 4u)], s->theta[i]);
     }
@@ -1033,36 +1077,42 @@ void small_arx_save(const small_arx_t *s, uint8_t block[SMALL_ARX_SAVED_BYTES])
     for (size_t i = 0u; i < 7u; i++) {
         small_arx_put_real(&block[188u + (i * 4u)], s->carry[i]);
     }
-    small_arx_put_word(&block[216], s->axis);
     small_arx_put_word(&block[224], s->holding);
     for (size_t i = 0u; i < 7u; i++) {
         small_arx_put_real(&block[228u + (i * 4u)], s->background_theta[i]);
     }
-    small_arx_put_real(&block[256], s->residual_power[0]);
-    small_arx_put_real(&block[260], s->output_power[0]);
-    small_arx_put_real(&block[264], s->mean_weight);
-    small_arx_put_real(&block[268], s->span);
-    small_arx_put_real(&block[272], s->steady_band);
     for (size_t i = 0u; i < 7u; i++) {
-        small_arx_put_real(&block[276u + (i * 4u)], s->peak_power[i]);
+        small_arx_put_real(&block[256u + (i * 4u)], s->own_fit[i]);
+    }
+    small_arx_put_real(&block[284], s->residual_power[0]);
+    small_arx_put_real(&block[288], s->output_power[0]);
+    small_arx_put_real(&block[292], s->mean_weight);
+    small_arx_put_real(&block[296], s->span);
+    small_arx_put_word(&block[300], s->column);
+    small_arx_put_word(&block[304], s->visit_sample);
+    small_arx_put_word(&block[308], s->findings);
+    small_arx_put_real(&block[312], s->fall);
+    small_arx_put_real(&block[316], s->lasting_power);
+    for (size_t i = 0u; i < 7u; i++) {
+        small_arx_put_real(&block[320u + (i * 4u)], s->power[i]);
     }
     for (size_t i = 0u; i < 7u; i++) {
-        small_arx_put_real(&block[304u + (i * 4u)], s->least_variance[i]);
+        small_arx_put_real(&block[348u + (i * 4u)], s->peak_power[i]);
     }
     for (size_t i = 0u; i < 7u; i++) {
-        small_arx_put_real(&block[332u + (i * 4u)], s->least_residual[i]);
+        small_arx_put_real(&block[376u + (i * 4u)], s->least_variance[i]);
     }
-    small_arx_put_word(&block[360], s->is_behind);
-    small_arx_put_word(&block[364], s->rechecks);
-    small_arx_put_real(&block[368], s->refuted_fall);
+    small_arx_put_word(&block[404], s->rechecks);
     for (size_t i = 0u; i < 7u; i++) {
-        small_arx_put_real(&block[372u + (i * 4u)], s->mean_fit[i]);
+        small_arx_put_real(&block[408u + (i * 4u)], s->mean_fit[i]);
     }
-    small_arx_put_word(&block[400], s->unproven);
-    small_arx_put_real(&block[404], s->output_level[0]);
-    small_arx_put_real(&block[408], s->swing_power[0]);
-    small_arx_put_real(&block[416], s->held_power[0]);
-    small_arx_put_word(&block[420], small_arx_crc32(block, 420u));
+    small_arx_put_word(&block[436], s->is_behind);
+    for (size_t i = 0u; i < 7u; i++) {
+        small_arx_put_real(&block[440u + (i * 4u)], s->anchor[i]);
+    }
+    small_arx_put_word(&block[468], s->driven);
+    small_arx_put_word(&block[472], s->held_inputs);
+    small_arx_put_word(&block[484], small_arx_crc32(block, 484u));
 }
 
 small_arx_status_t small_arx_restore(small_arx_t *s, const uint8_t block[SMALL_ARX_SAVED_BYTES])
@@ -1084,8 +1134,8 @@ small_arx_status_t small_arx_restore(small_arx_t *s, const uint8_t block[SMALL_A
                 return SMALL_ARX_REJECTED;
             }
         }
-        if (small_arx_get_word(&block[12]) == 0xE35DFA71u) {
-            if (small_arx_get_word(&block[420]) != small_arx_crc32(block, 420u)) {
+        if (small_arx_get_word(&block[12]) == 0xD2DA1EE8u) {
+            if (small_arx_get_word(&block[484]) != small_arx_crc32(block, 484u)) {
                 return SMALL_ARX_REJECTED;
             }
             for (size_t i = 0u; i < 7u; i++) {
@@ -1098,52 +1148,53 @@ small_arx_status_t small_arx_restore(small_arx_t *s, const uint8_t block[SMALL_A
                     return SMALL_ARX_REJECTED;
                 }
             }
-            if (!(small_arx_magnitude_bits(small_arx_get_real(&block[256])) <= small_arx_bits_of(SMALL_ARX_LARGEST))) {
+            for (size_t i = 0u; i < 7u; i++) {
+                if (!(small_arx_magnitude_bits(small_arx_get_real(&block[256u + (i * 4u)])) <= small_arx_bits_of(SMALL_ARX_LARGEST))) {
+                    return SMALL_ARX_REJECTED;
+                }
+            }
+            if (!(small_arx_magnitude_bits(small_arx_get_real(&block[284])) <= small_arx_bits_of(SMALL_ARX_LARGEST))) {
                 return SMALL_ARX_REJECTED;
             }
-            if (!(small_arx_magnitude_bits(small_arx_get_real(&block[260])) <= small_arx_bits_of(SMALL_ARX_LARGEST))) {
+            if (!(small_arx_magnitude_bits(small_arx_get_real(&block[288])) <= small_arx_bits_of(SMALL_ARX_LARGEST))) {
                 return SMALL_ARX_REJECTED;
             }
-            if (!(small_arx_magnitude_bits(small_arx_get_real(&block[264])) <= small_arx_bits_of(SMALL_ARX_LARGEST))) {
+            if (!(small_arx_magnitude_bits(small_arx_get_real(&block[292])) <= small_arx_bits_of(SMALL_ARX_LARGEST))) {
                 return SMALL_ARX_REJECTED;
             }
-            if (!(small_arx_magnitude_bits(small_arx_get_real(&block[268])) <= small_arx_bits_of(SMALL_ARX_LARGEST))) {
+            if (!(small_arx_magnitude_bits(small_arx_get_real(&block[296])) <= small_arx_bits_of(SMALL_ARX_LARGEST))) {
                 return SMALL_ARX_REJECTED;
             }
-            if (!(small_arx_magnitude_bits(small_arx_get_real(&block[272])) <= small_arx_bits_of(SMALL_ARX_LARGEST))) {
+            if (!(small_arx_magnitude_bits(small_arx_get_real(&block[312])) <= small_arx_bits_of(SMALL_ARX_LARGEST))) {
+                return SMALL_ARX_REJECTED;
+            }
+            if (!(small_arx_magnitude_bits(small_arx_get_real(&block[316])) <= small_arx_bits_of(SMALL_ARX_LARGEST))) {
                 return SMALL_ARX_REJECTED;
             }
             for (size_t i = 0u; i < 7u; i++) {
-                if (!(small_arx_magnitude_bits(small_arx_get_real(&block[276u + (i * 4u)])) <= small_arx_bits_of(SMALL_ARX_LARGEST))) {
+                if (!(small_arx_magnitude_bits(small_arx_get_real(&block[320u + (i * 4u)])) <= small_arx_bits_of(SMALL_ARX_LARGEST))) {
                     return SMALL_ARX_REJECTED;
                 }
             }
             for (size_t i = 0u; i < 7u; i++) {
-                if (!(small_arx_magnitude_bits(small_arx_get_real(&block[304u + (i * 4u)])) <= small_arx_bits_of(SMALL_ARX_LARGEST))) {
+                if (!(small_arx_magnitude_bits(small_arx_get_real(&block[348u + (i * 4u)])) <= small_arx_bits_of(SMALL_ARX_LARGEST))) {
                     return SMALL_ARX_REJECTED;
                 }
             }
             for (size_t i = 0u; i < 7u; i++) {
-                if (!(small_arx_magnitude_bits(small_arx_get_real(&block[332u + (i * 4u)])) <= small_arx_bits_of(SMALL_ARX_LARGEST))) {
+                if (!(small_arx_magnitude_bits(small_arx_get_real(&block[376u + (i * 4u)])) <= small_arx_bits_of(SMALL_ARX_LARGEST))) {
                     return SMALL_ARX_REJECTED;
                 }
-            }
-            if (!(small_arx_magnitude_bits(small_arx_get_real(&block[368])) <= small_arx_bits_of(SMALL_ARX_LARGEST))) {
-                return SMALL_ARX_REJECTED;
             }
             for (size_t i = 0u; i < 7u; i++) {
-                if (!(small_arx_magnitude_bits(small_arx_get_real(&block[372u + (i * 4u)])) <= small_arx_bits_of(SMALL_ARX_LARGEST))) {
+                if (!(small_arx_magnitude_bits(small_arx_get_real(&block[408u + (i * 4u)])) <= small_arx_bits_of(SMALL_ARX_LARGEST))) {
                     return SMALL_ARX_REJECTED;
                 }
             }
-            if (!(small_arx_magnitude_bits(small_arx_get_real(&block[404])) <= small_arx_bits_of(SMALL_ARX_LARGEST))) {
-                return SMALL_ARX_REJECTED;
-            }
-            if (!(small_arx_magnitude_bits(small_arx_get_real(&block[408])) <= small_arx_bits_of(SMALL_ARX_LARGEST))) {
-                return SMALL_ARX_REJECTED;
-            }
-            if (!(small_arx_magnitude_bits(small_arx_get_real(&block[416])) <= small_arx_bits_of(SMALL_ARX_LARGEST))) {
-                return SMALL_ARX_REJECTED;
+            for (size_t i = 0u; i < 7u; i++) {
+                if (!(small_arx_magnitude_bits(small_arx_get_real(&block[440u + (i * 4u)])) <= small_arx_bits_of(SMALL_ARX_LARGEST))) {
+                    return SMALL_ARX_REJECTED;
+                }
             }
             has_guards = 1u;
         }
@@ -1189,7 +1240,6 @@ small_arx_status_t small_arx_restore(small_arx_t *s, const uint8_t block[SMALL_A
         for (size_t i = 0u; i < 7u; i++) {
             s->carry[i] = small_arx_get_real(&block[236u + (i * 4u)]);
         }
-        s->axis = small_arx_get_word(&block[320]);
         small_arx_factor_reorder(s->p);
     } else {
         return SMALL_ARX_REJECTED;
@@ -1198,53 +1248,59 @@ small_arx_status_t small_arx_restore(small_arx_t *s, const uint8_t block[SMALL_A
         for (size_t i = 0u; i < 7u; i++) {
             s->carry[i] = small_arx_get_real(&block[188u + (i * 4u)]);
         }
-        s->axis = small_arx_get_word(&block[216]);
         s->holding = small_arx_get_word(&block[224]);
         for (size_t i = 0u; i < 7u; i++) {
             s->background_theta[i] = small_arx_get_real(&block[228u + (i * 4u)]);
         }
-        s->residual_power[0] = small_arx_get_real(&block[256]);
-        s->output_power[0] = small_arx_get_real(&block[260]);
-        s->mean_weight = small_arx_get_real(&block[264]);
-        s->span = small_arx_get_real(&block[268]);
-        s->steady_band = small_arx_get_real(&block[272]);
         for (size_t i = 0u; i < 7u; i++) {
-            s->peak_power[i] = small_arx_get_real(&block[276u + (i * 4u)]);
+            s->own_fit[i] = small_arx_get_real(&block[256u + (i * 4u)]);
+        }
+        s->residual_power[0] = small_arx_get_real(&block[284]);
+        s->output_power[0] = small_arx_get_real(&block[288]);
+        s->mean_weight = small_arx_get_real(&block[292]);
+        s->span = small_arx_get_real(&block[296]);
+        s->column = small_arx_get_word(&block[300]);
+        s->visit_sample = small_arx_get_word(&block[304]);
+        s->findings = small_arx_get_word(&block[308]);
+        s->fall = small_arx_get_real(&block[312]);
+        s->lasting_power = small_arx_get_real(&block[316]);
+        for (size_t i = 0u; i < 7u; i++) {
+            s->power[i] = small_arx_get_real(&block[320u + (i * 4u)]);
         }
         for (size_t i = 0u; i < 7u; i++) {
-            s->least_variance[i] = small_arx_get_real(&block[304u + (i * 4u)]);
+            s->peak_power[i] = small_arx_get_real(&block[348u + (i * 4u)]);
         }
         for (size_t i = 0u; i < 7u; i++) {
-            s->least_residual[i] = small_arx_get_real(&block[332u + (i * 4u)]);
+            s->least_variance[i] = small_arx_get_real(&block[376u + (i * 4u)]);
         }
-        s->is_behind = small_arx_get_word(&block[360]);
-        s->rechecks = small_arx_get_word(&block[364]);
-        s->refuted_fall = small_arx_get_real(&block[368]);
+        s->rechecks = small_arx_get_word(&block[404]);
         for (size_t i = 0u; i < 7u; i++) {
-            s->mean_fit[i] = small_arx_get_real(&block[372u + (i * 4u)]);
+            s->mean_fit[i] = small_arx_get_real(&block[408u + (i * 4u)]);
         }
-        s->unproven = small_arx_get_word(&block[400]);
-        s->output_level[0] = small_arx_get_real(&block[404]);
-        s->swing_power[0] = small_arx_get_real(&block[408]);
-        s->held_power[0] = small_arx_get_real(&block[416]);
+        s->is_behind = small_arx_get_word(&block[436]);
+        for (size_t i = 0u; i < 7u; i++) {
+            s->anchor[i] = small_arx_get_real(&block[440u + (i * 4u)]);
+        }
+        s->driven = small_arx_get_word(&block[468]);
+        s->held_inputs = small_arx_get_word(&block[472]);
     }
 
     /* The block may come from a build with other limits. */
-    s->axis %= 7u;
+    s->column %= 7u;
+    if ((s->holding != 0u) || (s->visit_sample > 7u)) {
+        s->visit_sample %= 4u;
+    }
     if (has_guards == 0u) {
-        for (size_t i = 0u; i < 7u; i++) {
-            s->background_theta[i] = s->theta[i];
-        }
+        s->holding = 0u;
+        s->held_inputs = 0u;
         s->span = SMALL_ARX_SPAN_MIN;
         for (size_t j = 1u; j < 7u; j++) {
             const float pivot = s->p[small_arx_triangle_index(j, j)];
             if (s->held[(size_t)SMALL_ARX_PARAMETER_IN[j]] != 0u) {
-                s->held[(size_t)SMALL_ARX_PARAMETER_IN[j]] = 1u | 4u;
-                s->holding++;
-                s->unproven++;
-            }
-            if (pivot >= SMALL_ARX_PIVOT_MIN) {
-                s->peak_power[j] = 1.0f / (s->span * pivot);
+                s->held[(size_t)SMALL_ARX_PARAMETER_IN[j]] = 0u;
+                small_arx_hold_unproven(s, j, SMALL_ARX_LARGEST);
+            } else {
+                s->peak_power[j] = small_arx_at_most(1.0f / (s->span * pivot), SMALL_ARX_LARGEST);
             }
         }
     }

@@ -68,7 +68,7 @@ extern "C" {
 #endif
 
 #define SMALL_ARX_N 7 /* parameters */
-#define SMALL_ARX_SAVED_BYTES 424
+#define SMALL_ARX_SAVED_BYTES 488
 
 /* Where each parameter is in theta and its regressor in phi. */
 #define SMALL_ARX_INDEX_A1 0
@@ -108,15 +108,15 @@ typedef struct {
     float output_power[1]; /* running mean of the squared output */
     float mean_weight; /* weight of the next row in those means */
     float span; /* samples in the estimator's memory */
-    float steady_band; /* how far a column's excitation may stray without a visit */
+    uint32_t column; /* the column of p whose turn it is */
+    uint32_t visit_sample; /* which sample of its visit is next; beyond the last, a pause */
+    uint32_t findings; /* what this visit has found so far */
+    float fall; /* the column's peak power over its power */
+    float lasting_power; /* its power, as far as the last visit bears it out */
+    uint32_t rechecks; /* visits left in which a held value is suspect */
     uint32_t is_behind; /* 1 if an earlier column is held */
-    uint32_t rechecks; /* visits left to mark held parameters as suspect */
-    float refuted_fall; /* how weak the data were that last refuted a held value */
-    uint32_t unproven; /* how many parameters are held at a value from outside */
-    float output_level[1]; /* short running mean of the output */
-    float swing_power[1]; /* running mean of the output's squared distance from it */
-    float held_power[1]; /* running mean of the squared innovation of theta itself */
-    uint32_t axis; /* the parameter, or column of p, whose turn is next */
+    uint32_t driven; /* visits left in which an input counts as moving */
+    uint32_t held_inputs; /* how many of the held parameters are those of inputs */
     uint32_t rejected; /* public: samples flagged REJECTED; saturates */
     uint32_t bounded; /* public: samples flagged BOUNDED; saturates */
     uint32_t repaired; /* public: samples flagged REPAIRED; saturates */
@@ -125,10 +125,12 @@ typedef struct {
     float carry[SMALL_ARX_N]; /* what rounding has dropped from theta (Kahan's sum) */
     uint32_t held[SMALL_ARX_N]; /* public: not 0 for a parameter that is held */
     float background_theta[SMALL_ARX_N]; /* plain least squares, while a parameter is held */
-    float peak_power[SMALL_ARX_N]; /* highest excitation of each column of p so far */
-    float least_variance[SMALL_ARX_N]; /* lowest variance of each column's fit since that peak */
-    float least_residual[SMALL_ARX_N]; /* lowest residual_power since that peak */
+    float own_fit[SMALL_ARX_N]; /* each column's fit then, given the held ones in later columns */
+    float power[SMALL_ARX_N]; /* excitation of each column of p at its last visit */
+    float peak_power[SMALL_ARX_N]; /* its highest so far */
+    float least_variance[SMALL_ARX_N]; /* lowest residual_power * fall since that peak */
     float mean_fit[SMALL_ARX_N]; /* long mean of each column's fit, while it is unproven */
+    float anchor[SMALL_ARX_N]; /* where each column's regressor last came to rest */
     float p[28]; /* the covariance P = U D U', with D on the diagonal and U above it; packed by columns */
 } small_arx_t;
 

@@ -41,7 +41,7 @@
 #endif
 
 #if defined(__GNUC__)
-#define TWO_EQUATIONS_RARELY(condition) (__builtin_expect((condition) ? 1L : 0L, 0L) != 0L)
+#define TWO_EQUATIONS_RARELY(condition) (__builtin_expect((condition), 0L) != 0L)
 #else
 #define TWO_EQUATIONS_RARELY(condition) (condition)
 #endif
@@ -72,6 +72,12 @@
 
 /* The upper parameter limits. */
 #define TWO_EQUATIONS_THETA_MAX 1.7976931348623157e+308
+
+/* Sensor noise keeps a term, or the cost of holding it, below the residual. This leaves room. */
+#define TWO_EQUATIONS_FRISCH 2.0
+
+/* The largest finite number. */
+#define TWO_EQUATIONS_LARGEST 1.7976931348623157e+308
 
 /* One period must bring each variance below this. */
 #define TWO_EQUATIONS_PROBE_MAX 0.9999999999999999
@@ -112,9 +118,6 @@
 /* Only absurd data lead to a smaller pivot. */
 #define TWO_EQUATIONS_PIVOT_MIN 1.0e-160
 
-/* The largest finite number. */
-#define TWO_EQUATIONS_LARGEST 1.7976931348623157e+308
-
 /* From here on, an earlier column has taken the whole row. */
 #define TWO_EQUATIONS_LEVERAGE_DIFFUSE 2.251799813685248e+15
 
@@ -127,11 +130,14 @@
 /* Below this, the sweep has lost a pivot. */
 #define TWO_EQUATIONS_SOUND_INVERSE 1.232595164407831e-32
 
-/* The middle of the falls at which a column needs no visit. */
-#define TWO_EQUATIONS_STEADY_FALL 1.65
+/* A peak of excitation stands for at least this many samples. */
+#define TWO_EQUATIONS_SPAN_MIN 1024.0
 
-/* 1 / the length of the running means. */
-#define TWO_EQUATIONS_MEAN_WEIGHT_MIN 0.015625
+/* The middle of the falls at which a column needs no visit, over any fixed memory. */
+#define TWO_EQUATIONS_STEADY_MIDDLE 1.65
+
+/* How far from it they reach. */
+#define TWO_EQUATIONS_STEADY_BAND 0.85
 
 /* 1 / the most that a column may add to the trace of P. */
 #define TWO_EQUATIONS_PER_VARIANCE_MAX 1.0e-140
@@ -142,35 +148,35 @@
 /* While a new row weighs more, the running means are too short to judge by. */
 #define TWO_EQUATIONS_YOUNG 0.05
 
+/* 1 / the length of the running means. */
+#define TWO_EQUATIONS_MEAN_WEIGHT_MIN 0.015625
+
 /* The ratio of two running means strays by up to this. */
 #define TWO_EQUATIONS_MARGIN 4.0
 
-/* Sensor noise keeps a term, or the cost of holding it, below the residual. This leaves room. */
-#define TWO_EQUATIONS_FRISCH 2.0
-
-/* The loss of excitation at which a parameter is held. */
-#define TWO_EQUATIONS_FALL_MAX 10.0
-
-/* A peak of excitation stands for at least this many samples. */
-#define TWO_EQUATIONS_SPAN_MIN 1024.0
+/* The same, times the samples for which a filter correlates the noise. */
+#define TWO_EQUATIONS_SIGNIFICANT 40.0
 
 /* About six standard deviations, squared. */
 #define TWO_EQUATIONS_SURE 40.0
 
-/* A term shows when it explains this many times the residual. */
-#define TWO_EQUATIONS_SHOWS 2.0
+/* The residual over the least that mean_fit must explain. 0 for a lag of the output. */
+#define TWO_EQUATIONS_LASTING 102.4
 
-/* On real excitation, a cost of this many times the residual refutes a value. */
-#define TWO_EQUATIONS_REFUTING 1.0
+/* Of one visit in mean_fit. */
+#define TWO_EQUATIONS_FIT_WEIGHT 6.103515625e-05
 
-/* The same on any data, against the residual at the peak. */
-#define TWO_EQUATIONS_REFUTING_ANY 16.0
+/* On any data, a cost that is still above the residual after this refutes a value. */
+#define TWO_EQUATIONS_PER_REFUTING 0.0625
 
-/* The running means are long enough to skip visits. */
+/* The loss of excitation at which a parameter is held. */
+#define TWO_EQUATIONS_FALL_MAX 10.0
+
+/* 1 / that margin. */
+#define TWO_EQUATIONS_PER_MARGIN 0.25
+
+/* The running means are long enough for a pause. */
 #define TWO_EQUATIONS_MEAN_WEIGHT_SETTLED 0.015625
-
-/* How far the fall may stray from the middle. */
-#define TWO_EQUATIONS_STEADY_BAND 0.85
 
 /* Below this fraction of its variance, a pivot is rounding noise. */
 #define TWO_EQUATIONS_PIVOT_RATIO 3.552713678800501e-15
@@ -179,7 +185,9 @@ static void two_equations_restart_estimate(two_equations_t *s)
 {
     for (size_t k = 0u; k < 2u; k++) {
         s->theta[k] = TWO_EQUATIONS_THETA0;
-        s->background_theta[k] = s->theta[k];
+    }
+    for (size_t i = 0u; i < 2u; i++) {
+        s->background_theta[i] = s->theta[i];
     }
 }
 
@@ -211,24 +219,11 @@ static void two_equations_factor_prior(double *p)
 static void two_equations_restart_covariance(two_equations_t *s)
 {
     two_equations_factor_prior(s->p);
-    for (size_t i = 0u; i < 2u; i++) {
-        s->held[i] = 0u;
-    }
-    for (size_t i = 0u; i < 2u; i++) {
-        s->peak_power[i] = 0.0;
-    }
-    for (size_t k = 0u; k < 2u; k++) {
-        s->least_variance[k] = 0.0;
-        s->least_residual[k] = 0.0;
-    }
     s->residual_power[0] = 0.0;
     s->output_power[0] = 0.0;
     s->mean_weight = 1.0;
     s->span = 0.0;
-    s->steady_band = 0.0;
-    s->refuted_fall = 0.0;
-    s->holding = 0u;
-    s->is_behind = 0u;
+    s->visit_sample = 0u;
     s->rechecks = 0u;
     for (size_t i = 0u; i < 3u; i++) {
         s->probe[i] = 0.0;
@@ -315,6 +310,32 @@ static inline uint32_t two_equations_is_outside(const double *theta)
         found = 1u;
     }
     return found;
+}
+
+/* For a column that is not held. */
+static inline void two_equations_begin_hold(two_equations_t *s, size_t j)
+{
+    if (s->holding == 0u) {
+        s->background_theta[0] = s->theta[0];
+        s->background_theta[1] = s->theta[1];
+    }
+    s->holding++;
+    s->held[j] = 1u;
+}
+
+/* Column j's value stands until the data are sure of another, or are about as strong as `peak_power`. */
+static void two_equations_hold_unproven(two_equations_t *s, size_t j, double peak_power)
+{
+    if (s->held[j] == 0u) {
+        two_equations_begin_hold(s, j);
+    }
+    if ((s->held[j] & 2u) == 0u) {
+        s->held[j] = 2u;
+        s->visit_sample = 0u;
+    }
+    s->peak_power[j] = peak_power;
+    s->least_variance[j] = TWO_EQUATIONS_LARGEST;
+    s->mean_fit[j] = 0.0;
 }
 
 static inline double two_equations_square(double value)
@@ -555,6 +576,11 @@ static two_equations_status_t two_equations_restart_hold(two_equations_t *s)
 {
     two_equations_restart_estimate(s);
     two_equations_restart_covariance(s);
+    for (size_t j = 0u; j < 2u; j++) {
+        s->held[j] = 0u;
+        s->peak_power[j] = 0.0;
+    }
+    s->holding = 0u;
     two_equations_count(&s->rejected);
     two_equations_count(&s->repaired);
     return TWO_EQUATIONS_REJECTED | TWO_EQUATIONS_REPAIRED;
@@ -581,12 +607,13 @@ static inline double two_equations_inverse_power(double pivot, double span, doub
     return samples * pivot;
 }
 
-/* Set theta to the background's fit given the held parameters, by back-substitution. `own` gets each column's fit given
- * the held ones in later columns. Returns the sum of the parameters that it has set. */
-static inline double two_equations_refit(two_equations_t *s, size_t first, double *own)
+/* Set theta to the background's fit given the held parameters, by back-substitution. Returns `sum` plus enough of the
+ * result to show an overflow in any of it. */
+static inline double two_equations_refit(two_equations_t *s, size_t first, double sum)
 {
     const double *const p = s->p;
-    double sum = 0.0;
+    double *const own = &s->own_fit[first];
+    double checksum = sum;
     double fit[TWO_EQUATIONS_N];
     double column[TWO_EQUATIONS_N];
     fit[0] = s->background_theta[first + 0u];
@@ -594,7 +621,7 @@ static inline double two_equations_refit(two_equations_t *s, size_t first, doubl
     own[1] = fit[1];
     if (TWO_EQUATIONS_RARELY(s->held[1] == 0u)) {
         s->theta[first + 1u] = fit[1];
-        sum += fit[1];
+        checksum += fit[1];
     } else {
         const double step = (s->theta[first + 1u] - fit[1]) / p[2];
 
@@ -603,227 +630,201 @@ static inline double two_equations_refit(two_equations_t *s, size_t first, doubl
         fit[0] += column[0] * step;
     }
     own[0] = fit[0];
-    if (TWO_EQUATIONS_RARELY(s->held[0] == 0u)) {
+    if (s->held[0] == 0u) {
         s->theta[first + 0u] = fit[0];
-        sum += fit[0];
     }
-    return sum;
+    return checksum + fit[0];
 }
 
-/* The factor by which column j is beyond the range of the arithmetic, if that is above 1. */
-static inline double two_equations_range_excess(const double *p, size_t j, double pivot, double energy)
+/* Keep column j within the range of the arithmetic. `energy` is its regressor's sum of squares in this sample. */
+static inline two_equations_status_t two_equations_bound_column(two_equations_t *s, size_t j, double energy)
 {
+    double *const p = s->p;
+    const double pivot = two_equations_square(s->p[two_equations_triangle_index(j, j)]);
     double variance = pivot;
-    if (j > 0u) {
+    if (!TWO_EQUATIONS_RARELY(j < 1u)) {
         variance += two_equations_square(p[two_equations_triangle_index(0u, j)]);
     }
-    return two_equations_at_least(variance * TWO_EQUATIONS_PER_VARIANCE_MAX, (pivot * energy) * TWO_EQUATIONS_PER_LEVERAGE_MAX);
-}
-
-/* Record a new peak of excitation, and return 1 if there is one. A glitch must not set it, so it is taken from the pivot
- * before this sample. Either this sample bears it out, or an output has answered it, as after a single step. */
-static inline uint32_t two_equations_raise_peak(two_equations_t *s, size_t j, double pivot, double pivot_before, double energy, const double *own_fit)
-{
-    const double per_peak = two_equations_inverse_power(pivot_before, two_equations_at_least(s->span, TWO_EQUATIONS_SPAN_MIN), TWO_EQUATIONS_DRIFT);
-    const double power = 1.0 / per_peak;
-    uint32_t is_real = 0u;
-    if ((pivot < pivot_before) && (energy >= power)) {
-        is_real = 1u;
-    }
-    if (!(s->mean_weight > TWO_EQUATIONS_YOUNG) && ((own_fit[0] * (own_fit[0] * power)) > (TWO_EQUATIONS_SURE * s->residual_power[0]))) {
-        is_real = 1u;
-    }
-    if ((is_real != 0u) && (power > s->peak_power[j]) && (power <= TWO_EQUATIONS_LARGEST)) {
-        s->peak_power[j] = power;
-        return 1u;
-    }
-    return 0u;
-}
-
-/* Whether a term that explains this much of output o is plainly more than sensor noise. */
-static inline uint32_t two_equations_is_excited(const two_equations_t *s, size_t o, double explained, double output_energy, uint32_t needs_share)
-{
-    const double residual = s->residual_power[o];
-    const double certain = TWO_EQUATIONS_SURE * residual;
-    if (!(explained > (TWO_EQUATIONS_SHOWS * residual)) || !(output_energy > certain)) {
-        return 0u;
-    }
-
-    /* A column that only averages away the noise of earlier ones explains a small share of the output. */
-    return (((TWO_EQUATIONS_SURE * explained) > (s->output_power[o] + output_energy)) || ((needs_share == 0u) && (explained > certain))) ? 1u : 0u;
-}
-
-/* What output o says about the held value in a weak column, whose own fit is `own`. 0: keep it; 1: the weaker data are as
- * good as before; 2: take the fit; 6: take it, because the value is refuted. */
-static inline uint32_t two_equations_weigh_evidence(two_equations_t *s, size_t o, size_t j, uint32_t mode, double pivot, double per_power, double own, double output_energy)
-{
-    const double power = 1.0 / per_power;
-    const double residual = s->residual_power[o];
-    const double value = s->theta[(o * 2u) + j];
-    const double plain = (s->holding != 0u) ? s->background_theta[(o * 2u) + j] : value;
-    const double fit = (two_equations_magnitude(plain) < two_equations_magnitude(own)) ? plain : own;
-    const double gap = value - own;
-
-    /* What the term explains of the output's power, and what holding it adds to the residual's. */
-    const double explained = fit * (fit * power);
-    const double cost = gap * (gap * power);
-    const double noise = residual + (s->output_power[o] * (s->mean_weight * TWO_EQUATIONS_PER_LEVERAGE_MAX));
-    if (cost > (TWO_EQUATIONS_REFUTING * noise)) {
-        const double least = s->least_residual[(o * 2u) + j];
-        if ((cost > (TWO_EQUATIONS_REFUTING_ANY * two_equations_at_least(least, noise)))
-            || (two_equations_is_excited(s, o, explained, output_energy, 1u) != 0u)) {
-            return 6u;
-        }
-    }
-    if (((mode & 2u) != 0u) && ((fit * (fit / pivot)) > (TWO_EQUATIONS_SURE * residual))) {
-        return 2u;
-    }
-    const double variance = (residual + cost) * (per_power * s->peak_power[j]);
-    return (variance < (((s->is_behind != 0u) ? TWO_EQUATIONS_FRISCH : TWO_EQUATIONS_MARGIN) * s->least_variance[(o * 2u) + j])) ? 1u : 0u;
-}
-
-/* Whether column j's excitation is more than the trace of a glitch, by the same two signs as a peak: this sample bears it
- * out, or an output has answered it. */
-static inline uint32_t two_equations_is_confirmed(const two_equations_t *s, size_t j, double pivot, uint32_t is_borne_out)
-{
-    uint32_t is_real = is_borne_out;
-    const double plain = s->background_theta[j];
-    if ((plain * (plain / pivot)) > (TWO_EQUATIONS_SURE * s->residual_power[0])) {
-        is_real = 1u;
-    }
-    return is_real;
-}
-
-/* Let column j go, and record how good its data are. */
-static inline void two_equations_follow_data(two_equations_t *s, size_t j, uint32_t was, double fall, uint32_t is_peak, uint32_t is_taken)
-{
-    if (was != 0u) {
-        s->held[j] = 0u;
-        s->holding--;
-        if (s->holding == 0u) {
-            s->theta[0] = s->background_theta[0];
-            s->theta[1] = s->background_theta[1];
-            s->rechecks = 0u;
-        }
-    }
-    const double residual = s->residual_power[0];
-    const double variance = residual * fall;
-    if (((is_peak | is_taken) != 0u) || (variance < s->least_variance[j])) {
-        s->least_variance[j] = two_equations_at_most(variance, TWO_EQUATIONS_LARGEST);
-    }
-    if ((s->holding == 0u) && ((is_peak != 0u) || (residual < s->least_residual[j]))) {
-        s->least_residual[j] = residual;
-    }
-}
-
-/* Decide whether the parameter in column j is held from the next sample on. In `held`, 1 says that it is, 2 that it is
- * suspect because the data refuted another, and 4 that its value came from outside. */
-static inline void two_equations_judge_column(two_equations_t *s, size_t j, double pivot, double pivot_before, double energy, const double *output_energy, const double *own_fit)
-{
-    const double per_power = two_equations_inverse_power(pivot, s->span, TWO_EQUATIONS_DRIFT);
-    const uint32_t was = s->held[j];
-
-    /* A glitch, which takes most of the pivot at once, does not bear itself out. */
-    uint32_t is_borne_out = 0u;
-    if ((pivot < pivot_before) && (pivot_before < (TWO_EQUATIONS_MARGIN * pivot)) && ((energy * per_power) >= 1.0)) {
-        is_borne_out = 1u;
-    }
-    uint32_t mode = was;
-    double fall = per_power * s->peak_power[j];
-    uint32_t is_peak = 0u;
-    uint32_t verdict = 1u;
-    if (j == 0u) {
-        s->is_behind = 0u;
-    }
-    if (s->rechecks > 0u) {
-        /* A refutation shows that data this weak are real, but says nothing about far weaker columns. */
-        s->rechecks--;
-        if ((fall < (TWO_EQUATIONS_FRISCH * s->refuted_fall))) {
-            mode |= (was & 1u) << 1u;
-        }
-    }
-
-    /* Of two noisy lags, the second's power falls by at least 2 at rest. */
-    const double fall_max = (s->is_behind != 0u) ? TWO_EQUATIONS_FRISCH : TWO_EQUATIONS_FALL_MAX;
-    if (fall > fall_max) {
-        verdict = 0u;
-    } else if (!(fall >= 1.0) && (two_equations_raise_peak(s, j, pivot, pivot_before, energy, own_fit) != 0u)) {
-        fall = 1.0;
-        is_peak = 1u;
-    } else {
-        /* It is about as excited as ever. */
-    }
-    if (s->mean_weight > TWO_EQUATIONS_YOUNG) {
-        is_peak = 1u;
-    } else if (verdict == 0u) {
-        verdict |= two_equations_weigh_evidence(s, 0u, j, mode, pivot, per_power, own_fit[0], output_energy[0]);
-    } else {
-        /* There is nothing to weigh. */
-    }
-    if ((verdict == 0u) || ((was != 0u) && (two_equations_is_confirmed(s, j, pivot, is_borne_out) == 0u))) {
-        if (was == 0u) {
-            if (s->holding == 0u) {
-                s->background_theta[0] = s->theta[0];
-                s->background_theta[1] = s->theta[1];
-            }
-            s->holding++;
-        }
-        s->held[j] = mode | 1u;
-        s->is_behind = 1u;
-        return;
-    }
-    if (verdict >= 6u) {
-        s->rechecks = 2u;
-        s->refuted_fall = two_equations_at_most(fall, TWO_EQUATIONS_LARGEST);
-    }
-    two_equations_follow_data(s, j, was, fall, is_peak, verdict & 2u);
-}
-
-/* All that a steady sample can skip: keep the held parameters, then bound and judge column j. `energy` and the output's
- * are this sample's sums of squares. */
-static TWO_EQUATIONS_NEVER_INLINE two_equations_status_t two_equations_visit_column(two_equations_t *s, size_t j, uint32_t is_usual, double pivot_before, double checksum, double energy,
-double output)
-{
-    const double output_energy[1] = {output};
-    double *const p = s->p;
-    two_equations_status_t status = 0u;
-    if (is_usual != 0u) {
-        s->output_power[0] += s->mean_weight * (output_energy[0] - s->output_power[0]);
-        if (TWO_EQUATIONS_RARELY(s->mean_weight > TWO_EQUATIONS_MEAN_WEIGHT_MIN)) {
-            s->mean_weight /= 1.0 + s->mean_weight;
-        }
-    }
-    double own_fit[1];
-    double sum = checksum;
-    if (s->holding != 0u) {
-        double fit[TWO_EQUATIONS_N];
-        sum += two_equations_refit(s, 0u, fit);
-        own_fit[0] = fit[j];
-        status = TWO_EQUATIONS_HOLDING;
-    } else {
-        own_fit[0] = s->theta[j];
-    }
-    sum += own_fit[0] + s->output_power[0];
-    double pivot = two_equations_square(p[two_equations_triangle_index(j, j)]);
-    const double excess = two_equations_range_excess(p, j, pivot, energy);
+    const double excess = (variance * TWO_EQUATIONS_PER_VARIANCE_MAX) + ((pivot * energy) * TWO_EQUATIONS_PER_LEVERAGE_MAX);
     if (excess > 1.0) {
         const double shortening = 1.0 / two_equations_root(excess);
         for (size_t i = 0u; i < (j + 1u); i++) {
             p[two_equations_triangle_index(i, j)] *= shortening;
         }
-        pivot = two_equations_square(p[two_equations_triangle_index(j, j)]);
-        status |= (s->mean_weight > TWO_EQUATIONS_YOUNG) ? 0u : TWO_EQUATIONS_BOUNDED;
+        if (!(s->mean_weight > TWO_EQUATIONS_YOUNG)) {
+            two_equations_count(&s->bounded);
+            return TWO_EQUATIONS_BOUNDED;
+        }
     }
-    if (TWO_EQUATIONS_RARELY(!((pivot + (0.0 * sum)) >= TWO_EQUATIONS_PIVOT_MIN))) {
-        return two_equations_restart_hold(s);
+    return 0u;
+}
+
+/* Move the running means on by one visit. No residual is finer than the rounding of the output. */
+static inline void two_equations_average_output(two_equations_t *s, const double *output_energy)
+{
+    double weight = s->mean_weight;
+    if (weight > TWO_EQUATIONS_MEAN_WEIGHT_MIN) {
+        weight /= 1.0 + (1.0 * weight);
+        s->mean_weight = weight;
     }
-    two_equations_judge_column(s, j, pivot, pivot_before, energy, output_energy, own_fit);
-    s->steady_band = ((s->holding != 0u) || (s->mean_weight > TWO_EQUATIONS_MEAN_WEIGHT_SETTLED))
-    ? 0.0 : TWO_EQUATIONS_STEADY_BAND;
-    if ((status & TWO_EQUATIONS_BOUNDED) != 0u) {
-        two_equations_count(&s->bounded);
+    const double power = s->output_power[0] + ((1.0 * weight) * (output_energy[0] - s->output_power[0]));
+    s->output_power[0] = power;
+    s->residual_power[0] = two_equations_at_least(s->residual_power[0], power * (weight * TWO_EQUATIONS_PER_LEVERAGE_MAX));
+}
+
+/* Measure column j's excitation. A glitch raises it at once and then lets it fall, so it neither lasts nor is borne out. */
+static inline void two_equations_survey_column(two_equations_t *s, size_t j)
+{
+    const double pivot = two_equations_square(s->p[two_equations_triangle_index(j, j)]);
+    const double per_power = two_equations_inverse_power(pivot, s->span, TWO_EQUATIONS_DRIFT);
+    const double before = s->power[j];
+    const double power = 1.0 / (per_power + TWO_EQUATIONS_PIVOT_MIN);
+    double lasting = power;
+    uint32_t found = 0u;
+    if (power > before) {
+        lasting = before;
+        found = 0x1u;
+        if (power < (TWO_EQUATIONS_MARGIN * before)) {
+            found |= 0x2u;
+        }
     }
-    return status;
+    s->power[j] = power;
+    s->fall = two_equations_at_most(per_power * s->peak_power[j], TWO_EQUATIONS_LARGEST);
+    s->lasting_power = lasting * two_equations_at_most(per_power / two_equations_inverse_power(pivot, TWO_EQUATIONS_SPAN_MIN, TWO_EQUATIONS_DRIFT), 1.0);
+    s->findings = found;
+}
+
+/* Find whether column j's term explains more of an output than sensor noise can. */
+static inline void two_equations_explain_output(two_equations_t *s, size_t j, const double *background, const double *output_energy)
+{
+    uint32_t found = s->findings;
+    const double residual = s->residual_power[0];
+    const double plain = background[j];
+    const double power = s->power[j];
+    const double explained = plain * (plain * power);
+    if ((explained / (s->power[j] * two_equations_square(s->p[two_equations_triangle_index(j, j)]))) > (TWO_EQUATIONS_SIGNIFICANT * residual)) {
+        found |= 0x4u;
+        if (explained > (TWO_EQUATIONS_SURE * residual)) {
+            found |= 0x8u;
+        }
+
+        /* A column that only averages away the noise of earlier ones explains a small share of the output. */
+        if (((TWO_EQUATIONS_SURE * explained) > (s->output_power[0] + output_energy[0])) && (explained > (TWO_EQUATIONS_FRISCH * residual))) {
+            found |= 0x10u;
+        }
+    }
+    s->findings = found;
+}
+
+/* Find whether the data refute the value in column j, or pin it about as well as its best data did. */
+static inline void two_equations_weigh_value(two_equations_t *s, size_t j, const double *background)
+{
+    uint32_t found = s->findings;
+    const double residual = s->residual_power[0];
+    const double plain = background[j];
+
+    /* A glitch in a later held column throws the column's own fit off, and noise in a later one the plain fit. */
+    const double gap = two_equations_at_most(two_equations_magnitude(s->theta[j] - s->own_fit[j]), two_equations_magnitude(s->theta[j] - plain));
+    const double power = s->power[j];
+    if ((s->held[j] & 2u) != 0u) {
+        /* A fit that stays away from zero for longer than noise can finds excitation below the output's noise. */
+        const double mean = s->mean_fit[j] + (TWO_EQUATIONS_FIT_WEIGHT * (plain - s->mean_fit[j]));
+        s->mean_fit[j] = mean;
+        if ((((found & (0x10u | 0x8u)) != 0u))
+            || ((((mean * (mean * power)) * TWO_EQUATIONS_LASTING) > residual)
+            && (((TWO_EQUATIONS_SURE * (plain * (plain * power))) > s->output_power[0])))) {
+            found |= 0x40u | 0x2u;
+        }
+    } else {
+        const double least = s->least_variance[j];
+        const double moment = gap * power;
+        const double cost = gap * moment;
+        const double excess = cost * TWO_EQUATIONS_PER_REFUTING;
+        if (((excess > least) && (excess > residual))
+            || (((found & 0x10u) != 0u) && ((cost / (s->power[j] * two_equations_square(s->p[two_equations_triangle_index(j, j)]))) > (TWO_EQUATIONS_SIGNIFICANT * residual)) && (two_equations_magnitude(plain * moment) > (TWO_EQUATIONS_FRISCH * residual)))) {
+            found |= 0x40u;
+        } else if (((residual + cost) * s->fall) < (TWO_EQUATIONS_MARGIN * least)) {
+            found |= 0x20u;
+        } else {
+            /* The value stands. */
+        }
+    }
+    s->findings = found;
+}
+
+/* For a column that is. */
+static inline void two_equations_end_hold(two_equations_t *s, size_t j)
+{
+    s->holding--;
+    s->held[j] = 0u;
+    if (s->holding == 0u) {
+        s->theta[0] = s->background_theta[0];
+        s->theta[1] = s->background_theta[1];
+    }
+}
+
+/* Decide whether the parameter in column j is held from the next sample on. */
+static inline void two_equations_decide_column(two_equations_t *s, size_t j)
+{
+    const uint32_t was = s->held[j];
+    uint32_t found = s->findings;
+    uint32_t is_weak = 0u;
+    if (s->fall > TWO_EQUATIONS_FALL_MAX) {
+        is_weak = 1u;
+    }
+    if (s->mean_weight > TWO_EQUATIONS_YOUNG) {
+        found = ((was == 0u) || (is_weak == 0u)) ? (0x80u | (found & 0x1u)) : 0u;
+    } else if (is_weak == 0u) {
+        found |= (((was & 1u) == 0u) || ((found & 0x2u) != 0u)) ? 0x80u : 0u;
+    } else if ((found & (0x40u | 0x2u)) == (0x40u | 0x2u)) {
+        found |= 0x80u | 0x100u;
+
+        /* The first column is excited by any steady input, which says nothing about the others. */
+        s->rechecks = (j > 0u) ? 2u : s->rechecks;
+        s->refuted_fall = s->fall;
+    } else if (((was & 4u) != 0u) && ((found & 0x4u) != 0u)) {
+        found |= 0x80u | 0x100u;
+    } else {
+        found |= (((found & 0x20u) != 0u) && ((was == 0u) || ((found & 0x2u) != 0u))) ? 0x80u : 0u;
+    }
+    s->findings = found;
+    if ((found & 0x80u) != 0u) {
+        if (was != 0u) {
+            two_equations_end_hold(s, j);
+        }
+    } else if (was == 0u) {
+        two_equations_begin_hold(s, j);
+    } else {
+        /* It stays held. */
+    }
+}
+
+/* Record how good the data of a free column are, or that a held one is suspect. */
+static inline void two_equations_record_column(two_equations_t *s, size_t j)
+{
+    const uint32_t found = s->findings;
+    if ((found & 0x80u) != 0u) {
+        double fall = 1.0;
+        uint32_t is_new = 1u;
+        if ((found & 0x100u) != 0u) {
+            /* These data become the measure, though not a good one. */
+            fall = TWO_EQUATIONS_FRISCH;
+            s->peak_power[j] = TWO_EQUATIONS_FRISCH * s->power[j];
+        } else if (((found & (0x1u | 0x8u)) != 0u) && (s->lasting_power > s->peak_power[j])) {
+            s->peak_power[j] = s->lasting_power;
+        } else if (!(s->mean_weight > TWO_EQUATIONS_YOUNG)) {
+            fall = two_equations_at_least(s->fall, 1.0);
+            is_new = 0u;
+        } else {
+            /* The residual is still finding its level. */
+        }
+        s->least_variance[j] = two_equations_at_most(s->residual_power[0] * fall, (is_new != 0u) ? TWO_EQUATIONS_LARGEST : s->least_variance[j]);
+    } else {
+        /* A refutation shows that data this weak are real, but says nothing about far weaker columns. */
+        if ((s->rechecks > 0u) && (((s->held[j] & 2u) != 0u) || ((s->fall * TWO_EQUATIONS_PER_MARGIN) < s->refuted_fall))) {
+            s->held[j] |= 4u;
+        }
+    }
 }
 
 /* One column of P. */
@@ -1054,6 +1055,11 @@ void two_equations_init(two_equations_t *s)
     }
     two_equations_restart_estimate(s);
     two_equations_restart_covariance(s);
+    for (size_t j = 0u; j < 2u; j++) {
+        s->held[j] = 0u;
+        s->peak_power[j] = 0.0;
+    }
+    s->holding = 0u;
 }
 
 void two_equations_theta(const two_equations_t *s, double theta[TWO_EQUATIONS_N])
@@ -1082,9 +1088,26 @@ two_equations_status_t two_equations_set_theta(two_equations_t *s, const double 
     if (two_equations_is_outside(theta) != 0u) {
         return TWO_EQUATIONS_REJECTED;
     }
+
+    /* Where the old value's term never showed above the noise, nothing protects the new one. */
+    for (size_t j = 0u; j < 2u; j++) {
+        uint32_t is_new = 0u;
+        uint32_t has_shown = 0u;
+        is_new |= (two_equations_magnitude(theta[j] - s->theta[j]) > 0.0) ? 1u : 0u;
+        has_shown |= ((s->theta[j] * (s->theta[j] * s->peak_power[j])) > (TWO_EQUATIONS_FRISCH * s->least_variance[j])) ? 1u : 0u;
+        if (is_new > has_shown) {
+            two_equations_hold_unproven(s, j, TWO_EQUATIONS_LARGEST);
+        }
+    }
+
+    /* An unproven value in the background would pass for a fit. */
+    for (size_t i = 0u; i < 2u; i++) {
+        if ((s->held[i] & 2u) == 0u) {
+            s->background_theta[i] = theta[i];
+        }
+    }
     for (size_t k = 0u; k < 2u; k++) {
         s->theta[k] = theta[k];
-        s->background_theta[k] = s->theta[k];
     }
     return 0u;
 }
@@ -1097,7 +1120,6 @@ two_equations_status_t two_equations_update(two_equations_t *s, const double phi
     double inverse;
     double *const p = s->p;
     double *const theta = (s->holding != 0u) ? s->background_theta : s->theta;
-    const size_t axis = (size_t)s->axis;
     two_equations_age_probe(s);
     const double *const x = phi;
     const double *const z = y;
@@ -1155,8 +1177,6 @@ two_equations_status_t two_equations_update(two_equations_t *s, const double phi
     gain[0] = TWO_EQUATIONS_DRIFT;
     gain[1] = TWO_EQUATIONS_DRIFT;
     two_equations_factor_add_variances(p, gain);
-    const double pivot_before = two_equations_square(p[two_equations_triangle_index(axis, axis)]);
-    uint32_t is_usual = 1u;
     s->span = s->span + 1.0;
 
     /* Take in the sample. */
@@ -1169,31 +1189,53 @@ two_equations_status_t two_equations_update(two_equations_t *s, const double phi
             if (!(inverse >= TWO_EQUATIONS_SOUND_INVERSE)) {
                 return two_equations_restart_hold(s);
             }
-            is_usual = 0u;
         } else {
             s->residual_power[0] += s->mean_weight * ((e[r] * (inverse * e[r])) - s->residual_power[0]);
         }
         two_equations_correct(theta, gain, inverse, e[r]);
     }
-
-    /* The parameters take turns. */
-    s->axis = ((uint32_t)axis + 1u) % 2u;
-
-    /* A steady sample needs no more: nothing is held, the state is finite, and this column is about as excited as ever. */
+    const size_t turn = (size_t)s->column;
+    const uint32_t visit_sample = s->visit_sample;
     double checksum;
     checksum = s->residual_power[0];
-    checksum = checksum + theta[0] + theta[1];
-    const double stray = (two_equations_inverse_power(pivot_before, s->span, TWO_EQUATIONS_DRIFT) * s->peak_power[axis]) - TWO_EQUATIONS_STEADY_FALL;
-    if ((is_usual == 0u) || !((two_equations_magnitude(stray) + (0.0 * checksum)) < s->steady_band)) {
-        double energy_in_column;
-        energy_in_column = two_equations_square(phi[axis]) + two_equations_square(phi[2u + axis]);
+    if ((visit_sample > 0u) && (two_equations_magnitude((two_equations_inverse_power(two_equations_square(s->p[two_equations_triangle_index(turn, turn)]), two_equations_at_least(s->span, TWO_EQUATIONS_SPAN_MIN), TWO_EQUATIONS_DRIFT) * s->peak_power[turn]) - TWO_EQUATIONS_STEADY_MIDDLE) < TWO_EQUATIONS_STEADY_BAND)) {
+        /* The visits pause, and nothing is held. Every few samples check that one column is as excited as ever. */
+        checksum = checksum + theta[0] + theta[1];
+        if (TWO_EQUATIONS_RARELY(!(two_equations_magnitude(checksum) <= TWO_EQUATIONS_LARGEST))) {
+            return two_equations_restart_hold(s);
+        }
+        s->column = ((uint32_t)turn + 1u) % 2u;
+    } else {
+        if (TWO_EQUATIONS_RARELY(s->holding == 0u)) {
+            checksum = checksum + theta[0] + theta[1];
+        } else {
+            checksum = two_equations_refit(s, 0u, checksum);
+            status |= TWO_EQUATIONS_HOLDING;
+        }
+        if (TWO_EQUATIONS_RARELY(!(two_equations_magnitude(checksum) <= TWO_EQUATIONS_LARGEST))) {
+            return two_equations_restart_hold(s);
+        }
         double output_energy[1];
         output_energy[0] = two_equations_square(z[0]) + two_equations_square(z[1]);
-        const two_equations_status_t found = two_equations_visit_column(s, axis, is_usual, pivot_before, checksum, energy_in_column, output_energy[0]);
-        if ((found & TWO_EQUATIONS_REJECTED) != 0u) {
-            return found;
+        double energy_in_column;
+        energy_in_column = two_equations_square(phi[turn]) + two_equations_square(phi[2u + turn]);
+        status |= two_equations_bound_column(s, turn, energy_in_column);
+        if (TWO_EQUATIONS_RARELY(!(two_equations_square(s->p[two_equations_triangle_index(turn, turn)]) >= TWO_EQUATIONS_PIVOT_MIN))) {
+            return two_equations_restart_hold(s);
         }
-        status |= found;
+        s->rechecks -= (s->rechecks > 0u) ? 1u : 0u;
+        two_equations_average_output(s, output_energy);
+        two_equations_survey_column(s, turn);
+        two_equations_explain_output(s, turn, theta, output_energy);
+        two_equations_weigh_value(s, turn, theta);
+        two_equations_decide_column(s, turn);
+        two_equations_record_column(s, turn);
+        s->column = ((uint32_t)turn + 1u) % 2u;
+        if ((s->holding != 0u) || (s->mean_weight > TWO_EQUATIONS_MEAN_WEIGHT_SETTLED)) {
+            s->visit_sample = 0u;
+        } else {
+            s->visit_sample = 1u;
+        }
     }
 
     /* Keep the parameters within their limits. */

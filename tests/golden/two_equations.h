@@ -102,21 +102,25 @@ typedef struct {
     double output_power[1]; /* running mean of the squared output */
     double mean_weight; /* weight of the next row in those means */
     double span; /* samples in the estimator's memory */
-    double steady_band; /* how far a column's excitation may stray without a visit */
+    double fall; /* the column's peak power over its power */
+    double lasting_power; /* its power, as far as the last visit bears it out */
     double refuted_fall; /* how weak the data were that last refuted a held value */
     double probe_misfit; /* this period's sum of squared residuals, in noise variances */
     double background_theta[TWO_EQUATIONS_N]; /* plain least squares, while a parameter is held */
-    double peak_power[TWO_EQUATIONS_N]; /* highest excitation of each column of p so far */
-    double least_variance[TWO_EQUATIONS_N]; /* lowest variance of each column's fit since that peak */
-    double least_residual[TWO_EQUATIONS_N]; /* lowest residual_power since that peak */
+    double own_fit[TWO_EQUATIONS_N]; /* each column's fit then, given the held ones in later columns */
+    double power[TWO_EQUATIONS_N]; /* excitation of each column of p at its last visit */
+    double peak_power[TWO_EQUATIONS_N]; /* its highest so far */
+    double least_variance[TWO_EQUATIONS_N]; /* lowest residual_power * fall since that peak */
+    double mean_fit[TWO_EQUATIONS_N]; /* long mean of each column's fit, while it is unproven */
     double probe_theta[TWO_EQUATIONS_N]; /* the estimate from this period alone */
     double p[3]; /* the upper triangular S of the covariance P = S S'; packed by columns */
     double probe[3]; /* covariance factor of an estimator that restarts each period */
     uint32_t outlier_run; /* recent outliers, less the good samples since */
     uint32_t holding; /* public: how many parameters are held */
-    uint32_t is_behind; /* 1 if an earlier column is held */
-    uint32_t rechecks; /* visits left to mark held parameters as suspect */
-    uint32_t axis; /* the parameter, or column of p, whose turn is next */
+    uint32_t column; /* the column of p whose turn it is */
+    uint32_t visit_sample; /* which sample of its visit is next; beyond the last, a pause */
+    uint32_t findings; /* what this visit has found so far */
+    uint32_t rechecks; /* visits left in which a held value is suspect */
     uint32_t probe_age; /* samples in this period so far */
     uint32_t confirmed; /* 1 if the last complete period confirmed the estimate */
     uint32_t rejected; /* public: samples flagged REJECTED; saturates */

@@ -56,6 +56,7 @@ class Engine:
         theta = s.background_theta if self._can_hold and s.holding[0] else s.theta
         if self._has_axis:
             sample.axis = int(s.axis[0])
+        sample.given = sample.x
         stage("on_call")
         if refusal := stage("on_admit", sample):
             return s.counted(refusal)
@@ -89,6 +90,10 @@ class Engine:
             self.s.carry[:] = 0
         self.stage("on_assign")
 
+    def restart_estimate(self) -> None:
+        self.assign(self.s.theta0)
+        self.stage("on_restart_estimate")
+
     def restart_covariance(self) -> None:
         if self.form:
             self.form.prior(self.s.p)
@@ -96,7 +101,7 @@ class Engine:
 
     def call_init(self) -> None:
         self.record.view(np.uint8)[:] = 0
-        self.assign(self.s.theta0)
+        self.restart_estimate()
         self.restart_covariance()
         self.stage("on_init")
 
@@ -149,5 +154,6 @@ class Engine:
         largest = theta.dtype.type(self.spec.bounds.energy_max)
         if not np.all(total(abs(theta)) <= largest) or self.stage("on_set_theta", theta):
             return REJECTED
+        self.stage("on_accept_theta", theta)
         self.assign(theta)
         return 0

@@ -31,6 +31,8 @@ class Sample:
     forgetting: Real = None
     axis: int = 0
     status: int = 0
+    given: Array = None  # type: ignore[assignment]
+    """The regressors as they reached `update`."""
 
     def regressor_energy(self, i: int) -> Real:
         return total(np.square(self.x[:, i]), self.x.dtype.type(0))

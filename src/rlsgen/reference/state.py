@@ -14,7 +14,7 @@ from rlsgen.spec import Spec
 REJECTED, WARMING_UP, BOUNDED, REPAIRED, FROZEN, SKIPPED, OUTLIER, LIMITED, DECIMATED, HOLDING, *_ = map(int, Status)
 QUEUED, OVERRUN, EMPTY = map(int, QUEUE_FLAGS)
 _COUNTER_MAX = 2**32 - 1
-_PER_OUTPUT = ("theta", "carry", "least_variance", "least_residual", "mean_fit")
+_PER_OUTPUT = ("theta", "carry", "least_variance", "own_fit", "mean_fit")
 
 
 class State(SimpleNamespace):

@@ -51,7 +51,7 @@ class Bounds:
     """The variances that P starts from."""
     order: tuple[int, ...]
     """The parameter in each column of a factor. Constants come first, so that an offset that moves goes to them."""
-    hold: holding.Hold | None = None
+    hold: holding.HoldConstants | None = None
     cyclic: Cyclic | None = None
     spectral: Spectral | None = None
 
@@ -87,7 +87,7 @@ def resolve(spec: "Spec") -> Bounds:
         order = tuple(sorted(order, key=spec.regression.reads_output.__getitem__))
     if hold:
         prior = (hold.variance_max,) * n if hold.is_diffuse else settings.p0
-        variance_max = variance_max if cyclic else (n * hold.variance_max / decay,) * n
+        variance_max = variance_max if cyclic else (n * hold.variance_max / decay**hold.turn,) * n
         # A p0 that the spec gives is not limited as a sample goes in, so p0 * phi^2 must stay in range.
         excess = [max(1.0, hold.keeps_p0 * p0 * (1e5 * real.wide_energy_max / real.largest)) for p0 in prior]
         energy_max, weights = real.wide_energy_max / min(excess), tuple(each / min(excess) for each in excess)
@@ -123,7 +123,7 @@ def _decay(spec: "Spec") -> float:
     return decay
 
 
-def _cyclic(spec: "Spec", decay: float, hold: holding.Hold | None) -> Cyclic:
+def _cyclic(spec: "Spec", decay: float, hold: holding.HoldConstants | None) -> Cyclic:
     settings, real = spec.settings, spec.real
     if spec.guard.p_max:
         ceiling = _ceiling_under(spec.guard.p_max, spec, decay)

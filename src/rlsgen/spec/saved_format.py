@@ -78,7 +78,7 @@ def _guards(spec: "Spec") -> list[Value]:
         values.append(Value("lowest", sizes.vector))
     if spec.bounds.hold:
         by_tuning = [Value("prior_information"), Value("held_power", array(spec.regression.m))]
-        elsewhere = ("held", "axis", *(value.name for value in by_tuning))
+        elsewhere = ("held", *(value.name for value in by_tuning))
         values += [field for field in Hold(spec).fields() if field.name not in elsewhere] + by_tuning
     return values
 

@@ -72,6 +72,7 @@ def measure(
 ) -> Iterator[Checkpoint]:
     model, oracle, reader = spec.regression, oracle_for(spec), RowReader(spec)
     estimates = trace.theta.reshape(-1, model.m, model.n)
+    backgrounds = trace.kept.get("background", estimates).reshape(estimates.shape)
     applied = is_applied(trace.status)
     status = trace.status[applied]
     if spec.settings.window and model.rows == 1:
@@ -94,7 +95,7 @@ def measure(
         guards, is_held = _still_showing(spec, actions, count), held[stop - 1]
         if spec.is_fixed and is_held.any():  # It may be a held value that pushes another to the edge.
             guards, is_held = Status(0), is_held | is_at_edge(fit)
-        yield _compare(stop, fit, guards, history[:count], is_held)
+        yield _compare(stop, fit, guards, history[:count], is_held, backgrounds[stop - 1].T)
 
 
 def _fewest_samples(spec: Spec) -> int:
@@ -124,7 +125,7 @@ def _still_showing(spec: Spec, actions: dict[Status, Array], count: int) -> Stat
     return guards
 
 
-def _compare(row: int, fit: BatchFit, guards: Status, history: Array, held: Array) -> Checkpoint:
+def _compare(row: int, fit: BatchFit, guards: Status, history: Array, held: Array, background: Array) -> Checkpoint:
     spec, statistics, data_axes = fit.spec, fit.statistics, fit.axes
     axes = Axes.of(spec, statistics.with_prior.factor)
     free = _free_part(spec, statistics.with_prior.factor / axes.sizes, held)
@@ -138,7 +139,8 @@ def _compare(row: int, fit: BatchFit, guards: Status, history: Array, held: Arra
 
     def floor(of: Axes) -> Array:
         highest = np.maximum(fit.error_unit, HIGHEST_FLOOR * of.gains[:, None] * size)
-        return np.asarray(np.minimum((counts_floor if spec.is_fixed else rounding_floor)(fit, of, history), highest))
+        own = counts_floor(fit, of, history) if spec.is_fixed else rounding_floor(fit, of, history, background)
+        return np.asarray(np.minimum(own, highest))
 
     own_floor, data_floor = np.abs(axes.left.T @ free @ axes.left) @ floor(axes), floor(data_axes)
 

@@ -21,6 +21,8 @@ LONGEST_RELEASE = 1000
 """Samples that a wrong value may stay held, where the memory is longer than that."""
 SHORTEST_REST = 20
 """Samples. With a shorter memory, a few small regressors in a row would pass for a rest."""
+ONSET = 2
+"""Memories of a rest that pass, at least, before the hold sets in."""
 KNOWN = 0.2
 ERASED = 0.5
 """Shares of a parameter: how little it varied before a rest, and how far it went during it."""
@@ -97,7 +99,8 @@ def erased(spec: Spec, calls: Calls, trace: Trace) -> Move | None:
     for start, stop in sorted({rest for column in held[rows].T for rest in stretches(column)}):
         if stop - start < min(memory, LONGEST_RELEASE):
             continue
-        before, later = slice(int(max(start - 10 * memory, 0)), start + 1), slice((start + stop) // 2, stop)
+        moving = int(max(start - ONSET * memory, 0))
+        before, later = slice(int(max(moving - 10 * memory, 0)), moving + 1), slice((start + stop) // 2, stop)
         value, late = np.median(kept[later], axis=0), np.median(own[later], axis=0)
         spread = np.quantile(np.abs(own[before] - value), 0.9, axis=0)
         is_lost = (spread < KNOWN * np.abs(value)) & (np.abs(late - value) > ERASED * np.abs(value))

@@ -20,13 +20,14 @@ ERASED = 0.01
 MOST_PIECES = 4
 
 
-def rounding_floor(fit: BatchFit, axes: Axes, history: Array) -> Array:
+def rounding_floor(fit: BatchFit, axes: Axes, history: Array, background: Array) -> Array:
     """[n, m]: the misfit that rounding may leave in each direction. `history` is every estimate so far, [k, m, n].
 
+    Under the hold the estimate comes from the `background`, [n, m], and is rounded as coarsely as that.
     The factors are measured: benchmarks/rounding.py shows how much of the floor sound estimators use.
     """
     spec, updates, gains = fit.spec, max(fit.statistics.updates, 1), axes.gains[:, None]
-    theta, noise = np.maximum(np.abs(fit.estimate), np.abs(spec.settings.theta0).T), fit.noise
+    theta, noise = np.abs([fit.estimate, np.transpose(spec.settings.theta0), background]).max(axis=0), fit.noise
     remembered = history[-int(updates / spec.regression.rows) - 1 :]
 
     def along(parameters: Array) -> Array:

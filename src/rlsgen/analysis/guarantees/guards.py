@@ -38,7 +38,8 @@ def input_check(bench: Bench) -> None:
 def covariance_bound(bench: Bench) -> None:
     """A long memory winds up too slowly to wait for, so P is also put beyond each bound, and must come back."""
     model, settings = bench.model, bench.settings
-    rounds = 2 * model.n + min(bench.spec.guard.outlier_run, 1000)
+    turn = bench.spec.bounds.hold.turn if bench.spec.bounds.hold else 1
+    rounds = 2 * model.n * turn + min(bench.spec.guard.outlier_run, 1000)
     length = int(min(100 * settings.memory, MOST_WORK / model.rows / model.n**2) / 8) + 1
     for row in (np.zeros(model.n), bench.sizes):
         estimator, stall = bench.trained(), _stall(bench, row, length)
@@ -48,7 +49,7 @@ def covariance_bound(bench: Bench) -> None:
     for variances in () if settings.window else _beyond_the_bounds(bench):
         estimator = _with_variances(bench, variances)
         status = estimator.replay(_stall(bench, 1.5 * bench.gate, rounds), keep=()).status
-        if np.count_nonzero(status & np.uint32(NOT_APPLIED) == 0) >= model.n:
+        if np.count_nonzero(status & np.uint32(NOT_APPLIED) == 0) >= model.n * turn:
             _require_bounded(bench, estimator, "after a start beyond the bound")
 
 

@@ -52,7 +52,8 @@ class Save(Part):
         if not all(self._is_sound(block, section) for section in sections):
             return REJECTED
         engine.call_init()
-        engine.restart_covariance()
+        if self.spec.bounds.hold:
+            s.held[:] = 0
         for values in (self._values(block, section) for section in sections):
             for name in values.dtype.names or ():
                 engine.record[name] = values[name]

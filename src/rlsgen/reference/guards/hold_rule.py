@@ -1,165 +1,176 @@
-"""Whether to hold the parameter of one column. docs/guards.md states the invariant, and the reason for each test."""
+"""The steps of a visit that judge a column. docs/guards.md states the invariant, and the reason for each test.
+
+What the template does for one output after another is done here for all at once.
+"""
 
 import numpy as np
 
 from rlsgen.calls import Array
 from rlsgen.reference.arithmetic import Real, at_least, at_most, constant
-from rlsgen.reference.forms.factored import Factored
-from rlsgen.reference.part import Part
+from rlsgen.reference.guards.hold_values import HELD, SUSPECT, UNPROVEN, HeldValues
 
-HELD, SUSPECT, UNPROVEN = 1, 2, 4
-KEEP, AS_GOOD, TAKE, REFUTE = 0, 1, 2, 6
+RISING, BORNE_OUT, SIGNIFICANT, STRONG, REAL, AS_GOOD, REFUTED, FREE, TAKEN = (1 << bit for bit in range(9))
 
 
-class HoldRule(Part):
+def _any(bit: int, outputs: Array) -> int:
+    return bit if outputs.any() else 0
+
+
+class HoldRule(HeldValues):
     def prepare(self) -> None:
-        spec, hold, form = self.spec, self.spec.bounds.hold, self.form
-        assert hold and isinstance(form, Factored)
-        self.hold, self.factor = hold, form
-        self._young, self.span_min, self._fall_max = constant(spec, (hold.young, hold.span_min, hold.fall_max))
-        self._frisch, self._margin, self._sure = constant(spec, (hold.frisch, hold.margin, hold.sure))
-        self._shows, self._refuting, self._refuting_any = constant(spec, (hold.shows, hold.refuting, hold.margin**2))
+        super().prepare()
+        spec, hold = self.spec, self.hold
+        self._young, self._fall, self._fall_max = constant(spec, (hold.young, hold.fall, hold.fall_max))
+        self._margin, self._sure, self._significant = constant(spec, (hold.margin, hold.sure, hold.significant))
         self._fit_weight, self._lasting = constant(spec, hold.fit_weight), constant(spec, hold.lasting)
-        self.per_leverage_max, self._largest = constant(spec, (1 / hold.leverage_max, spec.real.largest))
-        self._drift, self._p0 = constant(spec, self.settings.drift or ()), constant(spec, spec.bounds.prior)
-        self.unproven = getattr(self.s, "unproven", np.zeros(1, np.uint32))
+        self._per_span_min, self._p0 = constant(spec, 1 / hold.span_min), constant(spec, spec.bounds.prior)
+        self._anchor_weight = constant(spec, hold.dynamics.anchor_weight if hold.dynamics else 0)
 
     @property
     def is_young(self) -> bool:
         return bool(self.s.mean_weight[0] > self._young)
 
-    def per_power(self, pivot: Real, span: Real, j: int) -> Real:
-        """1 / the mean square of f in column j's memory."""
-        if self._drift.size:
-            drift = self._drift[self.factor.order[j]]
-            drift = self.s.drift_factor[0] * drift if self.settings.drift_range else drift
-            span = pivot / drift if drift * span > pivot else span
-        return span * pivot
+    def _is_lag(self, j: int) -> bool:
+        return bool(self.hold.dynamics and self.hold.dynamics.is_lag[j])
 
-    def _is_later_lag(self, j: int) -> bool:
-        return bool(self.s.is_behind[0]) and j < self.hold.lags_end
-
-    def _raise_peak(self, j: int, pivot_before: Real, energy: Real, own_fit: Array) -> bool:
+    def _is_significant(self, j: int, term: Array) -> Array:
         s = self.s
-        power = self.one / self.per_power(pivot_before, at_least(s.span[0], self.span_min), j)
-        is_borne_out = self.factor.pivot(s.p, j) < pivot_before and energy >= power
-        is_answered = not self.is_young and (own_fit * (own_fit * power) > self._sure * s.residual_power).any()
-        is_from_data = (
-            not self.hold.forgets_a_prior
-            or self._frisch * (s.prior_information[0] * pivot_before) < self._p0[self.factor.order[j]]
-        )
-        if is_peak := (is_borne_out or is_answered) and s.peak_power[j] < power <= self._largest and is_from_data:
-            s.peak_power[j] = power
-        return bool(is_peak)
+        energy = term / (s.power[j] * self.factor.pivot(s.p, j)) if self.settings.drift else term * s.span[0]
+        return np.asarray(energy > self._significant * s.residual_power)
 
-    def _is_significant(self, o: int, j: int, fit: Real) -> bool:
-        return bool(fit * (fit / self.factor.pivot(self.s.p, j)) > self._sure * self.s.residual_power[o])
+    def _fits(self, j: int) -> tuple[Array, Array, Array]:
+        """For each output: the fit of plain least squares, the value's distance from the data, and the power."""
+        s, parameter = self.s, self.factor.order[j]
+        value, plain = s.theta[:, parameter], (s.background_theta if s.holding[0] else s.theta)[:, parameter]
+        gap, power = np.minimum(abs(value - s.own_fit[:, j]), abs(value - plain)), s.power[j]
+        if self.spec.bounds.cyclic:
+            seen = np.maximum(s.held_power - s.residual_power, self.zero)
+            power = np.where(gap * (gap * power) > seen, (seen / gap) / gap, power)
+        return plain, gap, power
 
-    def _is_confirmed(self, j: int, pivot: Real, pivot_before: Real, relative_energy: Real) -> bool:
-        plain = self.s.background_theta[:, self.factor.order[j]]
-        is_borne_out = pivot < pivot_before < self._margin * pivot and relative_energy >= 1
-        return bool(is_borne_out or any(self._is_significant(o, j, fit) for o, fit in enumerate(plain)))
+    def survey_column(self, j: int) -> None:
+        s, pivot = self.s, self.factor.pivot(self.s.p, j)
+        per_power, before = self.per_power(pivot, s.span[0], j), s.power[j]
+        lasting = s.power[j] = power = self.one / (per_power + self.factor.pivot_min)
+        s.findings[0] = 0
+        if power > before:
+            lasting, s.findings[0] = before, RISING | BORNE_OUT if power < self._margin * before else RISING
+        if self.hold.forgets_a_prior:
+            is_from_data = self.frisch * (s.prior_information[0] * pivot) < self._p0[self.factor.order[j]]
+            lasting = lasting if is_from_data else self.zero
+        s.fall[0] = at_most(per_power * s.peak_power[j], self.largest)
+        if self.settings.drift:
+            filled = per_power / self.per_power(pivot, self.span_min, j)
+        else:
+            filled = s.span[0] * self._per_span_min
+        s.lasting_power[0] = lasting * (filled if self.hold.span_decay else at_most(filled, self.one))
 
-    def _is_excited(self, o: int, explained: Real, output_energy: Real, needs_share: bool) -> bool:
-        residual = self.s.residual_power[o]
-        certain = self._sure * residual
-        has_share = self._sure * explained > self.s.output_power[o] + output_energy
-        shows = explained > self._shows * residual and output_energy > certain
-        return bool(shows and (has_share or (not needs_share and explained > certain)))
+    def explain_output(self, j: int, output_energy: Array) -> None:
+        s, residual = self.s, self.s.residual_power
+        plain, _, power = self._fits(j)
+        explained = plain * (plain * power)
+        is_significant, is_strong = self._is_significant(j, explained), explained > self._sure * residual
+        if self.spec.bounds.cyclic:
+            is_significant &= output_energy > self._sure * residual
+        has_share = self._sure * explained > s.output_power + output_energy
+        is_real = (has_share & (explained > self.frisch * residual)) | (is_strong & bool(self.hold.constants))
+        s.findings[0] |= _any(SIGNIFICANT, is_significant)
+        s.findings[0] |= _any(STRONG, is_significant & is_strong) | _any(REAL, is_significant & is_real)
 
-    def _has_lasted(self, o: int, j: int, fit: Real, power: Real, needs_share: bool) -> bool:
-        s, residual = self.s, self.s.residual_power[o]
-        s.mean_fit[o, j] += self._fit_weight * (fit - s.mean_fit[o, j])
-        explained = s.mean_fit[o, j] * (s.mean_fit[o, j] * power)
-        has_share = self._sure * (fit * (fit * power)) > s.output_power[o] - residual
-        is_own = has_share or not needs_share or (self.hold.is_dynamic and self._swings(o))
-        return bool(explained * self._lasting[self.factor.order[j]] > residual and is_own)
+    def sense_input(self, j: int, regressor: Real) -> None:
+        s, hold, found = self.s, self.hold, int(self.s.findings[0])
+        assert hold.dynamics
+        move, shows = regressor - s.anchor[j], self._margin * s.residual_power
+        by_value, by_fit = np.square(s.theta[:, self.factor.order[j]] * move), np.square(self._fits(j)[0] * move)
+        if j >= hold.constants and not self._is_lag(j):
+            is_felt = (by_fit > shows) & (bool(hold.constants) | (self._sure * by_fit > s.output_power))
+            is_large = self._fall * (move * move) > s.peak_power[j] > 0
+            has_moved = is_large or (found & SIGNIFICANT and (is_felt | (by_value > shows)).any())
+        else:
+            has_moved = not hold.constants and self.held(j) & UNPROVEN and (by_value > self._sure * shows).any()
+        if self.is_young:
+            s.anchor[j] = regressor
+        elif has_moved:
+            s.anchor[j], s.driven[0] = regressor, hold.dynamics.driven_visits
+        else:
+            s.anchor[j] += self._anchor_weight * move
+            s.driven[0] -= bool(s.driven[0])
+        is_borne_out = s.driven[0] and found & (BORNE_OUT | SIGNIFICANT)
+        s.findings[0] = found | BORNE_OUT if is_borne_out else found & ~BORNE_OUT
 
-    def _swings(self, o: int) -> bool:
-        s, swing = self.s, self._sure * self.s.swing_power[o]
-        is_clear = s.swing_power[o] > self._sure * s.residual_power[o]
-        return bool((swing * self._sure if is_clear else swing) > s.output_power[o])
+    def _is_proven_wrong(self, j: int) -> bool:
+        s, hold, residual = self.s, self.hold, self.s.residual_power
+        plain, _, power = self._fits(j)
+        s.mean_fit[:, j] += self._fit_weight * (plain - s.mean_fit[:, j])
+        explained = s.mean_fit[:, j] * (s.mean_fit[:, j] * power)
+        is_own = self._sure * (plain * (plain * power)) > s.output_power
+        is_own |= bool(hold.constants) & (explained > self.frisch * residual)
+        is_own |= bool(hold.dynamics and (hold.constants or s.driven[0]))
+        has_lasted = ((explained * self._lasting[j] > residual) & is_own).any()
+        return bool(has_lasted or (s.findings[0] & (REAL | STRONG) and not self._is_lag(j)))
 
-    def _weigh_evidence(self, o: int, j: int, mode: int, per_power: Real, own: Real, output_energy: Real) -> int:
-        s, hold, parameter = self.s, self.hold, self.factor.order[j]
-        power, residual, value = self.one / per_power, s.residual_power[o], s.theta[o, parameter]
-        plain = s.background_theta[o, parameter] if s.holding[0] else value
-        fit, gap = plain if abs(plain) < abs(own) else own, value - own
-        if self.spec.bounds.cyclic and gap * (gap * power) > (seen := at_least(s.held_power[o] - residual, self.zero)):
-            power = (seen / gap) / gap
-        explained, cost = fit * (fit * power), gap * (gap * power)
-        if mode & UNPROVEN:
-            has_lasted = self._has_lasted(o, j, fit, power, needs_share=not (hold.constants or mode & SUSPECT))
-            if has_lasted or self._is_excited(o, explained, output_energy, needs_share=False):
-                return REFUTE if j else TAKE
-            if not mode & SUSPECT:
-                return KEEP
-
-        is_real = self._is_excited(o, explained, output_energy, needs_share=not hold.constants)
-        noise, least = residual + s.output_power[o] * (s.mean_weight[0] * self.per_leverage_max), s.least_residual[o, j]
-        is_protected = hold.is_noise_correlated and value * (value * s.peak_power[j]) > self._frisch * least
-        if cost > self._refuting * noise and (
-            cost > self._refuting_any * at_least(least, noise) or (is_real and not is_protected)
-        ):
-            return REFUTE
-        if hold.is_dynamic and self._lasting[parameter] > 0 and s.swing_power[o] > self._margin * noise:
-            usual = at_least(least, noise)
-            if s.held_power[o] > self._margin * usual and explained > residual and cost > usual:
-                return REFUTE
-            if mode & SUSPECT and self._is_significant(o, j, gap):
-                return TAKE
-        if mode & SUSPECT and self._is_significant(o, j, fit):
-            return TAKE
-        if not is_real and self._is_later_lag(j):
-            return KEEP
-        level = residual if hold.is_noise_correlated and is_real else residual + cost
-        margin = self._frisch if s.is_behind[0] else self._margin
-        return AS_GOOD if level * (per_power * s.peak_power[j]) < margin * s.least_variance[o, j] else KEEP
-
-    def _follow_data(self, j: int, was: int, fall: Real, is_peak: bool, is_taken: bool) -> None:
-        s = self.s
-        if was:
-            s.held[self.factor.order[j]] = 0
-            s.holding[0] -= 1
-            self.unproven[0] -= was >> 2
-            if not s.holding[0]:
-                s.theta[:], s.rechecks[0] = s.background_theta, 0
-        for o, residual in enumerate(s.residual_power):
-            variance = residual * fall
-            if is_peak or is_taken or variance < s.least_variance[o, j]:
-                s.least_variance[o, j] = at_most(variance, self._largest)
-            if s.holding[0] == self.unproven[0] and (is_peak or residual < s.least_residual[o, j]):
-                s.least_residual[o, j] = residual
-
-    def judge_column(self, j: int, pivot_before: Real, energy: Real, output_energy: Array, own_fit: Array) -> None:
-        s, parameter, pivot = self.s, self.factor.order[j], self.factor.pivot(self.s.p, j)
-        per_power = self.per_power(pivot, s.span[0], j)
-        mode = was = int(s.held[parameter])
-        fall = per_power * s.peak_power[j]
-        if j == 0:
-            s.is_behind[0] = 0
-        if s.rechecks[0]:
-            s.rechecks[0] -= 1
-            if was & UNPROVEN or fall < self._frisch * s.refuted_fall[0]:
-                mode |= SUSPECT * (was & HELD)
-
-        fall_max = self._frisch if s.is_behind[0] else self._fall_max
-        is_weak = fall > fall_max or was & UNPROVEN or self._is_later_lag(j)
-        if is_peak := not fall >= 1 and self._raise_peak(j, pivot_before, energy, own_fit):
-            fall = self.one
-        if j < self.hold.constants:
+    def weigh_value(self, j: int) -> None:
+        s, residual, least = self.s, self.s.residual_power, self.s.least_variance[:, j]
+        if self.held(j) & UNPROVEN:
+            s.findings[0] |= (REFUTED | BORNE_OUT) * self._is_proven_wrong(j)
             return
-        verdict = KEEP if is_weak else AS_GOOD
-        if is_weak and not self.is_young:
-            for o, own in enumerate(own_fit):
-                verdict |= self._weigh_evidence(o, j, mode, per_power, own, output_energy[o])
+        plain, gap, power = self._fits(j)
+        cost, usual = gap * (gap * power), np.maximum(least, residual)
+        is_beyond_noise = abs(plain * (gap * power)) > self.frisch * residual
+        is_costly = cost > self._margin * residual if self.spec.bounds.cyclic else self._is_significant(j, cost)
+        is_refuted = bool(s.findings[0] & REAL) & is_costly & is_beyond_noise
+        if self.hold.can_feign_excitation:
+            is_refuted &= (cost > self._margin * usual) | ~self.has_shown(j)
+        is_refuted |= cost / self._margin**2 > usual
+        margin = self.frisch if self.hold.has_lags and s.is_behind[0] else self._margin
+        is_as_good = ~is_refuted & ((residual + cost) * s.fall[0] < margin * least)
+        s.findings[0] |= _any(REFUTED, is_refuted) | _any(AS_GOOD, is_as_good)
 
-        if verdict == KEEP or (was and not self._is_confirmed(j, pivot, pivot_before, energy * per_power)):
-            if not s.holding[0]:
-                s.background_theta[:] = s.theta
-            s.holding[0] += not was
-            s.held[parameter], s.is_behind[0] = mode | HELD, 1
+    def _is_suspect(self, j: int, found: int) -> bool:
+        if self.s.rechecks[0] and (self._is_lag(j) or not self.hold.compares_falls):
+            return True
+        return bool(self.held(j) & SUSPECT and found & SIGNIFICANT)
+
+    def decide_column(self, j: int) -> None:
+        s, hold, was, found = self.s, self.hold, self.held(j), int(self.s.findings[0])
+        is_behind = hold.has_lags and s.is_behind[0] and not was & UNPROVEN
+        is_weak = j >= hold.constants and s.fall[0] > (self.frisch if is_behind else self._fall_max)
+        if hold.dynamics and self._is_lag(j) and s.held_inputs[0] == hold.dynamics.inputs and not was & UNPROVEN:
+            is_weak, found = True, found & ~AS_GOOD
+        if self.is_young:
+            found = 0 if was and is_weak else FREE | (found & RISING)
+        elif not is_weak:
+            found |= FREE if not was & HELD or found & BORNE_OUT else 0
+        elif found & REFUTED and found & BORNE_OUT:
+            found |= FREE | TAKEN
+            if j or hold.dynamics:
+                s.rechecks[0] = self.factor.n
+            if hold.compares_falls:
+                s.refuted_fall[0] = s.fall[0]
+        elif self._is_suspect(j, found):
+            found |= FREE | TAKEN
+        elif found & AS_GOOD and (not was or found & BORNE_OUT):
+            found |= FREE
+        s.findings[0] = found
+        if was and found & FREE:
+            self.end_hold(j)
+        elif not was and not found & FREE:
+            self.begin_hold(j)
+
+    def record_column(self, j: int) -> None:
+        s, found = self.s, self.s.findings[0]
+        if not found & FREE:
+            if self.hold.has_lags:
+                s.is_behind[0] = 1
+            is_rechecked = self.hold.compares_falls and s.rechecks[0]
+            if is_rechecked and (self.held(j) & UNPROVEN or s.fall[0] / self._margin < s.refuted_fall[0]):
+                s.held[self.factor.order[j]] |= SUSPECT
             return
-        if verdict >= REFUTE:
-            s.rechecks[0], s.refuted_fall[0] = self.factor.n, at_most(fall, self._largest)
-        self._follow_data(j, was, fall, bool(is_peak) or self.is_young, bool(verdict & TAKE))
+        fall, least = self.one, self.largest
+        if found & TAKEN:
+            fall, s.peak_power[j] = self.frisch, self.frisch * s.power[j]
+        elif found & (RISING | STRONG) and s.lasting_power[0] > s.peak_power[j]:
+            s.peak_power[j] = s.lasting_power[0]
+        elif not self.is_young:
+            fall, least = at_least(s.fall[0], self.one), s.least_variance[:, j]
+        s.least_variance[:, j] = np.minimum(s.residual_power * fall, least)

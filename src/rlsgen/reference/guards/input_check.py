@@ -20,6 +20,6 @@ class InputCheck(Part):
         if energy + error <= self._energy_max:
             return 0
         if energy + energy <= self._energy_max:
-            self.engine.assign(self.s.theta0)
+            self.engine.restart_estimate()
             return REJECTED | REPAIRED
         return REJECTED

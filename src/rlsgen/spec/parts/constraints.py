@@ -6,8 +6,8 @@ from typing import ClassVar
 
 from rlsgen.declarations import Field, Status
 from rlsgen.problems import Problem
-from rlsgen.spec.parts.hold import AXIS, Hold
-from rlsgen.spec.parts.part import Oracle, Part
+from rlsgen.spec.parts.hold import Hold
+from rlsgen.spec.parts.part import AXIS, Oracle, Part
 from rlsgen.spec.refusals import conflict, invalid_value
 
 

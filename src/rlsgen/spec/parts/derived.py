@@ -8,7 +8,7 @@ from rlsgen.declarations import Argument, Field, Operation, Size, array
 from rlsgen.problems import Problem
 from rlsgen.spec import derived
 from rlsgen.spec.parts.hold import Hold
-from rlsgen.spec.parts.part import Oracle, Part
+from rlsgen.spec.parts.part import AXIS, Oracle, Part
 from rlsgen.spec.refusals import conflict, invalid_value
 
 
@@ -70,6 +70,7 @@ class Scatter(Part):
     def fields(self) -> Iterator[Field]:
         if self.is_tracked:
             yield Field("scatter", self.sizes.triangle, comment="U and D of the covariance of theta, noise included")
+            yield AXIS
             if not self.spec.settings.drift:
                 comment = "what forgetting has left of each 1 / pivot since its turn"
                 yield Field("kept_information", self.sizes.vector, comment=comment)

@@ -6,8 +6,6 @@ from rlsgen.declarations import Field, Status, array
 from rlsgen.spec.parts.forms import FORMS
 from rlsgen.spec.parts.part import Oracle, Part
 
-AXIS = Field("axis", kind="u32", comment="the parameter, or column of p, whose turn is next")
-
 
 class Hold(Part):
     """While nothing is held, the estimate is least squares."""
@@ -35,25 +33,31 @@ class Hold(Part):
         yield Field("held", sizes.vector, kind="u32", comment="not 0 for a parameter that is held", is_public=True)
         yield Field("holding", kind="u32", comment="how many parameters are held", is_public=True)
         yield Field("background_theta", sizes.theta, comment="plain least squares, while a parameter is held")
+        yield Field("own_fit", sizes.theta, comment="each column's fit then, given the held ones in later columns")
         yield Field("residual_power", per_output, comment="running mean of the squared normalised innovation")
         yield Field("output_power", per_output, comment="running mean of the squared output")
         yield Field("mean_weight", comment="weight of the next row in those means")
         yield Field("span", comment="samples in the estimator's memory")
-        yield Field("steady_band", comment="how far a column's excitation may stray without a visit")
-        yield Field("peak_power", sizes.vector, comment="highest excitation of each column of p so far")
-        yield Field("least_variance", sizes.theta, comment="lowest variance of each column's fit since that peak")
-        yield Field("least_residual", sizes.theta, comment="lowest residual_power since that peak")
-        yield Field("is_behind", kind="u32", comment="1 if an earlier column is held")
-        yield Field("rechecks", kind="u32", comment="visits left to mark held parameters as suspect")
-        yield Field("refuted_fall", comment="how weak the data were that last refuted a held value")
-        if hold.can_start_held:
+        yield Field("column", kind="u32", comment="the column of p whose turn it is")
+        yield Field("visit_sample", kind="u32", comment="which sample of its visit is next; beyond the last, a pause")
+        yield Field("findings", kind="u32", comment="what this visit has found so far")
+        yield Field("fall", comment="the column's peak power over its power")
+        yield Field("lasting_power", comment="its power, as far as the last visit bears it out")
+        yield Field("power", sizes.vector, comment="excitation of each column of p at its last visit")
+        yield Field("peak_power", sizes.vector, comment="its highest so far")
+        yield Field("least_variance", sizes.theta, comment="lowest residual_power * fall since that peak")
+        yield Field("rechecks", kind="u32", comment="visits left in which a held value is suspect")
+        if hold.compares_falls:
+            yield Field("refuted_fall", comment="how weak the data were that last refuted a held value")
+        if hold.has_unproven:
             yield Field("mean_fit", sizes.theta, comment="long mean of each column's fit, while it is unproven")
-            yield Field("unproven", kind="u32", comment="how many parameters are held at a value from outside")
-        if hold.is_dynamic:
-            yield Field("output_level", per_output, comment="short running mean of the output")
-            yield Field("swing_power", per_output, comment="running mean of the output's squared distance from it")
-        if hold.is_dynamic or self.spec.bounds.cyclic:
+        if hold.has_lags:
+            yield Field("is_behind", kind="u32", comment="1 if an earlier column is held")
+        if hold.dynamics:
+            yield Field("anchor", sizes.vector, comment="where each column's regressor last came to rest")
+            yield Field("driven", kind="u32", comment="visits left in which an input counts as moving")
+            yield Field("held_inputs", kind="u32", comment="how many of the held parameters are those of inputs")
+        if self.spec.bounds.cyclic:
             yield Field("held_power", per_output, comment="running mean of the squared innovation of theta itself")
         if hold.forgets_a_prior:
             yield Field("prior_information", comment="what forgetting has left of 1 / p0, as a fraction")
-        yield AXIS

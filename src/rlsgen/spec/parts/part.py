@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from rlsgen.spec.document import Spec
     from rlsgen.spec.regression import Sizes
 
+AXIS = Field("axis", kind="u32", comment="the parameter, or column of p, whose turn is next")
+
 
 class Oracle(Enum):
     """What an estimate with this part is judged against."""
