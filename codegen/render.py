@@ -14,6 +14,7 @@ import numpy as np
 from jinja2.runtime import Macro
 
 from rlsgen.codegen.cache import CompiledTemplates
+from rlsgen.codegen.ordering import in_order
 from rlsgen.codegen.schedule import Schedule
 from rlsgen.declarations import ValueFlag
 from rlsgen.interface import Status, interface_of
@@ -104,7 +105,7 @@ def environment() -> jinja2.Environment:
     templates.globals.update(version=__version__, Status=Status, saved_format=saved_format, polynomials=polynomials)
     templates.globals.update(ValueFlag=ValueFlag, fixed_block=fixed_block, LOG_MAX=LOG_MAX, log2=math.log2)
     templates.globals.update(crc_table=[zlib.crc32(bytes([bits << 4]), 2**32 - 1) ^ 2**32 - 1 for bits in range(16)])
-    templates.filters.update(comment_safe=_comment_safe, laid_out=_laid_out)
+    templates.filters.update(comment_safe=_comment_safe, laid_out=_laid_out, in_order=in_order)
     return templates
 
 

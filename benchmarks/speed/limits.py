@@ -18,11 +18,11 @@ SPECTRAL = {
 UNMET = {
     "gcc": {
         *(f"default worst, n={n}" for n in (2, 4, 8, 16)),
-        "bare ud, n=2",
         *(f"size flash, n={n}" for n in (3, 64)),
     },
     "clang": {
-        *(f"default {kind}, n={n}" for kind in ("worst", "typical") for n in (2, 4, 8, 16)),
+        *(f"default worst, n={n}" for n in (2, 4, 8, 16)),
+        *(f"default typical, n={n}" for n in (2, 4)),
         *(f"size flash, n={n}" for n in (3, 64)),
         "size stack, n=3",
         "M0+ fixed32, n=2",

@@ -17,11 +17,12 @@ from rlsgen.scenarios import informative
 from rlsgen.spec.parts import PARTS, Part
 
 TEMPLATES = Path(__file__).parents[2] / "templates"
-SWITCHES = ("copies_vectors", "separates_sweeps", "specialises_axes", "reloads")
+SWITCHES = ("copies_vectors", "copies_columns", "keeps_row", "anchors", "specialises_axes", "reloads")
 
 
 def one_change(schedule):
     yield from (replace(schedule, **{name: not getattr(schedule, name)}) for name in SWITCHES)
+    yield from (replace(schedule, loads_in_a_row=0), replace(schedule, axes_per_pass=1))
     for work in ("kernel", "vector", "square", "light cube", "cube"):
         yield replace(schedule, unrolled=schedule.unrolled ^ {work})
 
@@ -31,6 +32,7 @@ def one_change(schedule):
     [
         plain(3, forgetting=0.98, ridge=0.1),
         plain(3, form="standard", forgetting=0.98, guard={"bound": "spectral"}),
+        plain(6, drift=1e-4),
         *(pytest.param(random_spec(seed), marks=pytest.mark.slow) for seed in range(8)),
     ],
 )
@@ -54,7 +56,7 @@ def test_every_field_has_a_comment_and_only_the_self_test_and_the_queue_have_vol
     code = render(spec)
     members = re.findall(r"typedef struct \{\n([^}]*)\} est_t;", code.header)[0].splitlines()
     assert all(re.search(r"; /\* .{6,} \*/$", member) for member in members)
-    assert ("volatile" in code.source) == bool(spec.control.queue)
+    assert bool(re.search(r"\bvolatile\b", code.source)) == bool(spec.control.queue)
 
 
 @pytest.mark.parametrize("part", [part for part in PARTS if part.path], ids=lambda part: part.__name__)

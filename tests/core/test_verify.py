@@ -82,9 +82,9 @@ def test_a_changed_operation_fails_parity(rlsgen, miswrite):
 def test_a_mistake_made_on_both_sides_fails_accuracy_alone(rlsgen, miswrite, monkeypatch):
     def forget_twice(law, sample):
         sample.forgetting = law.factor[0]
-        law.inverse_lambda = law.one / (law.factor[0] * law.factor[0])
+        law.row_forgetting = law.factor[0] * law.factor[0]
 
-    miswrite("tracking/exponential.j2", "/ forgetting;", "/ (forgetting * forgetting);")
+    miswrite("tracking/exponential.j2", '"forgetting" if sample', '"forgetting * forgetting" if sample')
     monkeypatch.setattr(Exponential, "on_predict", forget_twice)
     status, result = rlsgen("verify", BUCK.replace(name="forgets_twice"), "--data", LOG, "--json")
     assert (status, [result[stage]["passed"] for stage in STAGES]) == (1, [True, False, True])

@@ -186,8 +186,12 @@ static inline uint32_t clipped_magnitude_bits(float value)
 
 static inline float clipped_prediction(const float *phi, const float *theta)
 {
-    const float *const old = theta;
-    return clipped_dot(old, phi);
+    float sum;
+    sum = (theta[0] * phi[0]);
+    for (size_t i = 1u; i < 3u; i++) {
+        sum += (theta[i] * phi[i]);
+    }
+    return sum;
 }
 
 static inline float clipped_square(float value)
@@ -207,78 +211,77 @@ static inline void clipped_count(uint32_t *counter)
 static float clipped_matrix_quadratic(const float *p, const float *phi)
 {
     float gain[CLIPPED_N];
-    float down;
-    float across = 0.0f;
+    float leverage;
+    float sum;
     for (size_t j = 0u; j < 3u; j++) {
-        gain[j] = -0.0f; /* Adding this changes no number, not even a zero. */
-    }
-    for (size_t j = 0u; j < 3u; j++) {
-        for (size_t i = 0u; i < (j + 1u); i++) {
-            down = p[clipped_triangle_index(i, j)] * phi[i];
-            if (i < j) {
-                across = p[clipped_triangle_index(i, j)] * phi[j];
-            }
-            gain[j] += down;
-            if (i < j) {
-                gain[i] += across;
-            }
+        sum = -0.0f; /* Adding this changes no number, not even a zero. */
+        for (size_t i = 0u; i < j; i++) {
+            sum += p[clipped_triangle_index(i, j)] * phi[i];
+            gain[i] += p[clipped_triangle_index(i, j)] * phi[j];
         }
+        sum += p[clipped_triangle_index(j, j)] * phi[j];
+        gain[j] = sum;
     }
-    return clipped_dot(phi, gain);
+    leverage = (phi[0] * gain[0]);
+    for (size_t i = 1u; i < 3u; i++) {
+        leverage += (phi[i] * gain[i]);
+    }
+    return leverage;
 }
 
 /* Divide P by lambda, then observe the row phi with this noise variance. Gives g = P phi in `gain`, and returns
  * 1 / d with d = lambda variance + phi' g, both of the old P. Returns 0, with P untouched, if P cannot take the row.
  * Joseph's form, (I - k phi') P (I - k phi')' + variance k k' with k = g / d, in O(n^2). */
-static inline float clipped_matrix_observe(float *p, const float *phi, float variance, float inverse_lambda, float *gain)
+static inline float clipped_matrix_observe(float *p, const float *phi, float variance, float forgetting, float *gain)
 {
-    float down;
-    float across = 0.0f;
+    const float inverse_lambda = 1.0f / forgetting;
+    const float noise = forgetting * variance;
+    float sum;
+    float alpha;
+    float inverse;
+    float *const g = gain;
+    float k[CLIPPED_N];
+    float excess[CLIPPED_N];
     for (size_t j = 0u; j < 3u; j++) {
-        gain[j] = -0.0f; /* Adding this changes no number, not even a zero. */
-    }
-    for (size_t j = 0u; j < 3u; j++) {
-        for (size_t i = 0u; i < (j + 1u); i++) {
-            down = p[clipped_triangle_index(i, j)] * phi[i];
-            if (i < j) {
-                across = p[clipped_triangle_index(i, j)] * phi[j];
-            }
-            gain[j] += down;
-            if (i < j) {
-                gain[i] += across;
-            }
+        sum = -0.0f; /* Adding this changes no number, not even a zero. */
+        for (size_t i = 0u; i < j; i++) {
+            sum += p[clipped_triangle_index(i, j)] * phi[i];
+            g[i] += p[clipped_triangle_index(i, j)] * phi[j];
         }
+        sum += p[clipped_triangle_index(j, j)] * phi[j];
+        g[j] = sum;
     }
-    const float leverage = clipped_dot(phi, gain);
-    const float inverse = inverse_lambda / (variance + (inverse_lambda * leverage));
+    alpha = noise;
+    for (size_t i = 0u; i < 3u; i++) {
+        alpha += (phi[i] * g[i]);
+    }
+    inverse = 1.0f / alpha;
 
     /* A sound P gives a positive leverage, and keeps part of each variance. */
-    if (!(leverage >= 0.0f)) {
+    if (!(alpha >= noise)) {
         return 0.0f;
     }
     for (size_t i = 0u; i < 3u; i++) {
-        if (!(((gain[i] * inverse) * gain[i]) < (CLIPPED_DROP_MAX * p[clipped_triangle_index(i, i)]))) {
+        if (!(((g[i] * inverse) * g[i]) < (CLIPPED_DROP_MAX * p[clipped_triangle_index(i, i)]))) {
             return 0.0f;
         }
     }
 
     /* With Q = P - k g', the result is Q - (Q phi - variance k) k'. The last term is what rounding left wrong in Q. */
-    float k[CLIPPED_N];
-    float excess[CLIPPED_N];
     for (size_t j = 0u; j < 3u; j++) {
-        k[j] = gain[j] * inverse;
-        excess[j] = ((p[clipped_triangle_index(0u, j)] - (k[j] * gain[0])) * phi[0]);
-        for (size_t i = 1u; i < (j + 1u); i++) {
-            excess[j] += ((p[clipped_triangle_index(i, j)] - (k[j] * gain[i])) * phi[i]);
-        }
+        k[j] = g[j] * inverse;
+        sum = -0.0f;
         for (size_t i = 0u; i < j; i++) {
-            excess[i] += (p[clipped_triangle_index(i, j)] - (k[i] * gain[j])) * phi[j];
+            sum += (p[clipped_triangle_index(i, j)] - (k[j] * g[i])) * phi[i];
+            excess[i] += (p[clipped_triangle_index(i, j)] - (k[i] * g[j])) * phi[j];
         }
+        sum += (p[clipped_triangle_index(j, j)] - (k[j] * g[j])) * phi[j];
+        excess[j] = sum;
     }
     for (size_t j = 0u; j < 3u; j++) {
-        excess[j] -= (variance / inverse_lambda) * k[j];
+        excess[j] -= noise * k[j];
         for (size_t i = 0u; i < (j + 1u); i++) {
-            p[clipped_triangle_index(i, j)] = ((p[clipped_triangle_index(i, j)] - (k[i] * gain[j])) - (excess[i] * k[j])) * inverse_lambda;
+            p[clipped_triangle_index(i, j)] = ((p[clipped_triangle_index(i, j)] - (k[i] * g[j])) - (excess[i] * k[j])) * inverse_lambda;
         }
     }
     return inverse;
@@ -307,22 +310,21 @@ static void clipped_matrix_repair(float *p, const float *phi)
     }
 }
 
-static float clipped_matrix_observe_or_repair(float *p, const float *phi, float variance, float inverse_lambda, float *gain, clipped_status_t *status)
+static float clipped_matrix_observe_or_repair(float *p, const float *phi, float variance, float forgetting, float *gain, clipped_status_t *status)
 {
-    float inverse = clipped_matrix_observe(p, phi, variance, inverse_lambda, gain);
+    float inverse = clipped_matrix_observe(p, phi, variance, forgetting, gain);
     if (!(clipped_magnitude(inverse) > 0.0f)) {
         clipped_matrix_repair(p, phi);
         *status |= CLIPPED_REPAIRED;
-        inverse = clipped_matrix_observe(p, phi, clipped_magnitude(variance), inverse_lambda, gain);
+        inverse = clipped_matrix_observe(p, phi, clipped_magnitude(variance), forgetting, gain);
     }
     return inverse;
 }
 
 static inline void clipped_correct(float *theta, const float *gain, float inverse, float e)
 {
-    const float *const old = theta;
     for (size_t i = 0u; i < 3u; i++) {
-        theta[i] = old[i] + ((gain[i] * inverse) * e);
+        theta[i] += (gain[i] * inverse) * e;
     }
 }
 

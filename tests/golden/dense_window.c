@@ -40,6 +40,15 @@
 #define DENSE_WINDOW_RARELY(condition) (condition)
 #endif
 
+/* These hold clang to the order of the operations, in which none waits for the one before it. They add no instruction. */
+#if defined(__clang__) && defined(__ARM_FP) && (defined(__ARM_ARCH_7EM__) || defined(__ARM_ARCH_8M_MAIN__))
+#define DENSE_WINDOW_DONE2(a, b) __asm__ __volatile__("" : "+t"(a), "+t"(b))
+#define DENSE_WINDOW_DONE3(a, b, c) __asm__ __volatile__("" : "+t"(a), "+t"(b), "+t"(c))
+#else
+#define DENSE_WINDOW_DONE2(a, b) /* no hint */
+#define DENSE_WINDOW_DONE3(a, b, c) /* no hint */
+#endif
+
 /* The initial estimate. */
 #define DENSE_WINDOW_THETA0 0.0f
 
@@ -122,7 +131,13 @@ static void dense_window_unpack(const float *p, float *square)
 static inline float dense_window_dot(const float *a, const float *b)
 {
     float sum;
-    sum = (a[0] * b[0]) + (a[1] * b[1]);
+    {
+        float term[2];
+        term[0] = a[0] * b[0];
+        term[1] = a[1] * b[1];
+        DENSE_WINDOW_DONE2(term[0], term[1]);
+        sum = term[0] + term[1];
+    }
     return sum;
 }
 
@@ -163,10 +178,19 @@ static inline uint32_t dense_window_magnitude_bits(float value)
 
 static inline float dense_window_prediction(const float *phi, const float *theta)
 {
-    float old[2];
-    old[0] = theta[0];
-    old[1] = theta[1];
-    return dense_window_dot(old, phi);
+    float sum;
+    {
+        float old[2];
+        float term[2];
+        old[0] = theta[0];
+        old[1] = theta[1];
+        DENSE_WINDOW_DONE2(old[0], old[1]);
+        term[0] = old[0] * phi[0];
+        term[1] = old[1] * phi[1];
+        DENSE_WINDOW_DONE2(term[0], term[1]);
+        sum = term[0] + term[1];
+    }
+    return sum;
 }
 
 static inline float dense_window_square(float value)
@@ -185,60 +209,73 @@ static inline void dense_window_count(uint32_t *counter)
 /* Divide P by lambda, then observe the row phi with this noise variance. Gives g = P phi in `gain`, and returns
  * 1 / d with d = lambda variance + phi' g, both of the old P. Returns 0, with P untouched, if P cannot take the row.
  * The textbook update, on one triangle. */
-static inline float dense_window_matrix_observe(float *p, const float *phi, float variance, float inverse_lambda, float *gain)
+static inline float dense_window_matrix_observe(float *p, const float *phi, float variance, float forgetting, float *gain)
 {
-    float entries[3];
-    float down;
-    float across = 0.0f;
-    gain[0] = -0.0f; /* Adding this changes no number, not even a zero. */
-    gain[1] = -0.0f;
-    entries[0] = p[0];
-    entries[1] = p[1];
-    entries[2] = p[2];
-    down = entries[0] * phi[0];
-    gain[0] += down;
-    down = entries[1] * phi[0];
-    across = entries[1] * phi[1];
-    gain[1] += down;
-    gain[0] += across;
-    down = entries[2] * phi[1];
-    gain[1] += down;
-    const float leverage = dense_window_dot(phi, gain);
-    const float inverse = inverse_lambda / (variance + (inverse_lambda * leverage));
+    const float inverse_lambda = 1.0f / forgetting;
+    const float noise = forgetting * variance;
+    float sum;
+    float alpha;
+    float inverse;
+    float g[DENSE_WINDOW_N];
+    float k;
+    {
+        float old[3];
+        float term[2];
+        old[0] = p[0];
+        old[1] = p[1];
+        old[2] = p[2];
+        DENSE_WINDOW_DONE3(old[0], old[1], old[2]);
+        sum = old[0] * phi[0];
+        g[0] = sum;
+        sum = old[1] * phi[0];
+        term[0] = old[1] * phi[1];
+        term[1] = old[2] * phi[1];
+        DENSE_WINDOW_DONE3(sum, term[0], term[1]);
+        g[0] += term[0];
+        sum += term[1];
+        DENSE_WINDOW_DONE2(g[0], sum);
+        g[1] = sum;
+        term[0] = phi[0] * g[0];
+        term[1] = phi[1] * g[1];
+        DENSE_WINDOW_DONE2(term[0], term[1]);
+        term[0] = noise + term[0];
+        gain[0] = g[0];
+        gain[1] = g[1];
+        alpha = term[0] + term[1];
+        inverse = 1.0f / alpha;
+        if (!(alpha >= noise)) {
+            return 0.0f;
+        }
+        if (!(((g[0] * inverse) * g[0]) < (DENSE_WINDOW_DROP_MAX * p[0]))) {
+            return 0.0f;
+        }
+        if (!(((g[1] * inverse) * g[1]) < (DENSE_WINDOW_DROP_MAX * p[2]))) {
+            return 0.0f;
+        }
 
-    /* A sound P gives a positive leverage, and keeps part of each variance. */
-    if (!(leverage >= 0.0f)) {
-        return 0.0f;
+        /* Downdate, and forget. Last column first, so that k can take the register of its entry of g. */
+        k = g[1] * inverse;
+        old[0] = p[1];
+        old[1] = p[2];
+        old[2] = p[0];
+        DENSE_WINDOW_DONE3(old[0], old[1], old[2]);
+        term[0] = g[0] * k;
+        term[1] = g[1] * k;
+        DENSE_WINDOW_DONE2(term[0], term[1]);
+        term[0] = old[0] - term[0];
+        term[1] = old[1] - term[1];
+        DENSE_WINDOW_DONE2(term[0], term[1]);
+        term[0] *= inverse_lambda;
+        term[1] *= inverse_lambda;
+        DENSE_WINDOW_DONE2(term[0], term[1]);
+        p[1] = term[0];
+        k = g[0] * inverse;
+        p[2] = term[1];
+        term[0] = g[0] * k;
+        term[0] = old[2] - term[0];
+        term[0] *= inverse_lambda;
+        p[0] = term[0];
     }
-    if (!(((gain[0] * inverse) * gain[0]) < (DENSE_WINDOW_DROP_MAX * p[0]))) {
-        return 0.0f;
-    }
-    if (!(((gain[1] * inverse) * gain[1]) < (DENSE_WINDOW_DROP_MAX * p[2]))) {
-        return 0.0f;
-    }
-
-    /* Downdate, and forget. */
-    float k = 0.0f;
-    float drop;
-    float lowered;
-    float grown;
-    entries[0] = p[0];
-    k = gain[0] * inverse;
-    drop = gain[0] * k;
-    entries[1] = p[1];
-    lowered = entries[0] - drop;
-    k = gain[1] * inverse;
-    drop = gain[0] * k;
-    entries[2] = p[2];
-    grown = lowered * inverse_lambda;
-    lowered = entries[1] - drop;
-    drop = gain[1] * k;
-    p[0] = grown;
-    grown = lowered * inverse_lambda;
-    lowered = entries[2] - drop;
-    p[1] = grown;
-    grown = lowered * inverse_lambda;
-    p[2] = grown;
     return inverse;
 }
 
@@ -265,24 +302,36 @@ static void dense_window_matrix_repair(float *p, const float *phi)
     }
 }
 
-static float dense_window_matrix_observe_or_repair(float *p, const float *phi, float variance, float inverse_lambda, float *gain, dense_window_status_t *status)
+static float dense_window_matrix_observe_or_repair(float *p, const float *phi, float variance, float forgetting, float *gain, dense_window_status_t *status)
 {
-    float inverse = dense_window_matrix_observe(p, phi, variance, inverse_lambda, gain);
+    float inverse = dense_window_matrix_observe(p, phi, variance, forgetting, gain);
     if (!(dense_window_magnitude(inverse) > 0.0f)) {
         dense_window_matrix_repair(p, phi);
         *status |= DENSE_WINDOW_REPAIRED;
-        inverse = dense_window_matrix_observe(p, phi, dense_window_magnitude(variance), inverse_lambda, gain);
+        inverse = dense_window_matrix_observe(p, phi, dense_window_magnitude(variance), forgetting, gain);
     }
     return inverse;
 }
 
 static inline void dense_window_correct(float *theta, const float *gain, float inverse, float e)
 {
-    float old[2];
-    old[0] = theta[0];
-    old[1] = theta[1];
-    theta[0] = old[0] + ((gain[0] * inverse) * e);
-    theta[1] = old[1] + ((gain[1] * inverse) * e);
+    {
+        float term[2];
+        float old[2];
+        term[0] = gain[0] * inverse;
+        term[1] = gain[1] * inverse;
+        DENSE_WINDOW_DONE2(term[0], term[1]);
+        term[0] *= e;
+        old[0] = theta[0];
+        old[1] = theta[1];
+        DENSE_WINDOW_DONE2(old[0], old[1]);
+        term[0] = old[0] + term[0];
+        term[1] *= e;
+        DENSE_WINDOW_DONE2(term[0], term[1]);
+        theta[0] = term[0];
+        term[0] = old[1] + term[1];
+        theta[1] = term[0];
+    }
 }
 
 /* NaN becomes the limit. */
@@ -295,54 +344,62 @@ static inline float dense_window_at_most(float value, float limit)
 static float dense_window_matrix_quadratic(const float *p, const float *phi)
 {
     float gain[DENSE_WINDOW_N];
-    float entries[3];
-    float down;
-    float across = 0.0f;
-    gain[0] = -0.0f; /* Adding this changes no number, not even a zero. */
-    gain[1] = -0.0f;
-    entries[0] = p[0];
-    entries[1] = p[1];
-    entries[2] = p[2];
-    down = entries[0] * phi[0];
-    gain[0] += down;
-    down = entries[1] * phi[0];
-    across = entries[1] * phi[1];
-    gain[1] += down;
-    gain[0] += across;
-    down = entries[2] * phi[1];
-    gain[1] += down;
-    return dense_window_dot(phi, gain);
+    float leverage;
+    float sum;
+    {
+        float old[3];
+        float term[2];
+        old[0] = p[0];
+        old[1] = p[1];
+        old[2] = p[2];
+        DENSE_WINDOW_DONE3(old[0], old[1], old[2]);
+        sum = old[0] * phi[0];
+        gain[0] = sum;
+        sum = old[1] * phi[0];
+        term[0] = old[1] * phi[1];
+        term[1] = old[2] * phi[1];
+        DENSE_WINDOW_DONE3(sum, term[0], term[1]);
+        gain[0] += term[0];
+        sum += term[1];
+        DENSE_WINDOW_DONE2(gain[0], sum);
+        gain[1] = sum;
+        term[0] = phi[0] * gain[0];
+        term[1] = phi[1] * gain[1];
+        DENSE_WINDOW_DONE2(term[0], term[1]);
+        leverage = term[0] + term[1];
+    }
+    return leverage;
 }
 
-static inline float dense_window_matrix_variance(const float *p, size_t axis)
+static inline void dense_window_matrix_variances(const float *p, float *variances)
 {
-    return p[dense_window_triangle_index(axis, axis)];
+    variances[0] = p[0];
+    variances[1] = p[2];
 }
 
 /* Take a stored row out again. Returns 0, and changes nothing, if too little information would be left. */
 static uint32_t dense_window_release(dense_window_t *s, const float *row)
 {
-    float trial[3];
     float gain[DENSE_WINDOW_N];
     float e[1];
     const float *const y = &row[DENSE_WINDOW_N];
-    if (!(dense_window_matrix_quadratic(s->p, row) < DENSE_WINDOW_LEVERAGE_MAX)) {
+    const float leverage = dense_window_matrix_quadratic(s->p, row);
+    if (!(leverage < DENSE_WINDOW_LEVERAGE_MAX)) {
         return 0u;
     }
-    for (size_t i = 0u; i < 3u; i++) {
-        trial[i] = s->p[i];
+
+    /* No variance will grow by more than 1 / (1 - leverage). */
+    dense_window_matrix_variances(s->p, gain);
+    const float kept = 1.0f - leverage;
+    if (!(gain[0] <= (kept * s->cap[0]))) {
+        return 0u;
     }
-    const float inverse = dense_window_matrix_observe(trial, row, -1.0f, 1.0f, gain);
+    if (!(gain[1] <= (kept * s->cap[1]))) {
+        return 0u;
+    }
+    const float inverse = dense_window_matrix_observe(s->p, row, -1.0f, 1.0f, gain);
     if (!(inverse < 0.0f)) {
         return 0u;
-    }
-    for (size_t i = 0u; i < 2u; i++) {
-        if (!(dense_window_matrix_variance(trial, i) <= s->cap[i])) {
-            return 0u;
-        }
-    }
-    for (size_t i = 0u; i < 3u; i++) {
-        s->p[i] = trial[i];
     }
     e[0] = y[0] - dense_window_prediction(row, s->theta);
     dense_window_correct(s->theta, gain, inverse, dense_window_at_least(dense_window_at_most(e[0], DENSE_WINDOW_ENERGY_MAX), -DENSE_WINDOW_ENERGY_MAX));
@@ -407,7 +464,7 @@ dense_window_status_t dense_window_update(dense_window_t *s, const float phi[DEN
     float inverse;
     float *const p = s->p;
     float *const theta = s->theta;
-    float x[2];
+    float x[DENSE_WINDOW_N];
     x[0] = phi[0];
     x[1] = phi[1];
     const float z[1] = {y};
@@ -420,7 +477,14 @@ dense_window_status_t dense_window_update(dense_window_t *s, const float phi[DEN
     float error;
     error = dense_window_magnitude(e[0]);
     energy = dense_window_square(z[0]);
-    energy = energy + dense_window_square(x[0]) + dense_window_square(x[1]);
+    {
+        float term[2];
+        term[0] = dense_window_square(x[0]);
+        term[1] = dense_window_square(x[1]);
+        DENSE_WINDOW_DONE2(term[0], term[1]);
+        term[0] = energy + term[0];
+        energy = term[0] + term[1];
+    }
     if (DENSE_WINDOW_RARELY(!(dense_window_magnitude_bits(energy + error) <= dense_window_bits_of(DENSE_WINDOW_ENERGY_MAX)))) {
         if (dense_window_magnitude_bits(energy + energy) <= dense_window_bits_of(DENSE_WINDOW_ENERGY_MAX)) {
             /* The sample is sound, so the estimate is absurd, and would lock every later sample out. */
@@ -461,8 +525,9 @@ dense_window_status_t dense_window_update(dense_window_t *s, const float phi[DEN
             s->p[i] = s->next_p[i];
         }
         dense_window_matrix_prior(s->next_p);
+        dense_window_matrix_variances(s->p, s->cap);
         for (size_t i = 0u; i < 2u; i++) {
-            s->cap[i] = dense_window_at_most(DENSE_WINDOW_GROWTH_MAX * dense_window_matrix_variance(s->p, i), DENSE_WINDOW_VARIANCE_MAX);
+            s->cap[i] = dense_window_at_most(DENSE_WINDOW_GROWTH_MAX * s->cap[i], DENSE_WINDOW_VARIANCE_MAX);
         }
         s->slot = 0u;
         s->sliding = 1u;

@@ -26,7 +26,7 @@
 #pragma GCC push_options
 #pragma GCC optimize("fp-contract=off", "no-tree-loop-distribute-patterns")
 /* The statements below are ordered to need few registers. Spare ones let the compiler fill the waits for results. */
-#pragma GCC optimize("no-schedule-insns", "no-tree-ter", "rename-registers")
+#pragma GCC optimize("no-tree-ter", "rename-registers")
 
 #elif defined(_MSC_VER)
 #pragma fp_contract(off)
@@ -44,6 +44,17 @@
 #define FILTERED_RELOAD() __asm__("" ::: "memory") /* Read the state again, rather than keep a copy on the stack. */
 #else
 #define FILTERED_RELOAD() /* no hint */
+#endif
+
+/* These hold clang to the order of the operations, in which none waits for the one before it. They add no instruction. */
+#if defined(__clang__) && defined(__ARM_FP) && (defined(__ARM_ARCH_7EM__) || defined(__ARM_ARCH_8M_MAIN__))
+#define FILTERED_DONE2(a, b) __asm__ __volatile__("" : "+t"(a), "+t"(b))
+#define FILTERED_DONE3(a, b, c) __asm__ __volatile__("" : "+t"(a), "+t"(b), "+t"(c))
+#define FILTERED_DONE4(a, b, c, d) __asm__ __volatile__("" : "+t"(a), "+t"(b), "+t"(c), "+t"(d))
+#else
+#define FILTERED_DONE2(a, b) /* no hint */
+#define FILTERED_DONE3(a, b, c) /* no hint */
+#define FILTERED_DONE4(a, b, c, d) /* no hint */
 #endif
 
 /* The initial estimate. */
@@ -67,11 +78,11 @@
 /* The loss of excitation at which a parameter is held, and the highest usual leverage. */
 #define FILTERED_FALL 10.0f
 
+/* How much f counts beside the regressor in the limit on leverage. */
+#define FILTERED_F_WEIGHT 0.00048828125f
+
 /* Past this pivot * phi^2, rounding would decide the gain. */
 #define FILTERED_LEVERAGE_MAX 1.6777216e+07f
-
-/* The weight of f, beside the regressor, in the limit on leverage. */
-#define FILTERED_PER_LEVERAGE_DIFFUSE 2.3841858e-07f
 
 /* Only absurd data lead to a smaller pivot. */
 #define FILTERED_PIVOT_MIN 1.0e-36f
@@ -83,7 +94,7 @@
 #define FILTERED_USUAL_INVERSE 0.09090909f
 
 /* Below this, the sweep has lost a pivot. */
-#define FILTERED_SOUND_INVERSE 3.5527137e-15f
+#define FILTERED_SOUND_INVERSE 2.9387362e-35f
 
 /* A peak of excitation stands for at least this many samples. */
 #define FILTERED_SPAN_MIN 1024.0f
@@ -202,7 +213,18 @@ static void filtered_unpack(const float *p, float *square)
 static inline float filtered_dot(const float *a, const float *b)
 {
     float sum;
-    sum = (a[0] * b[0]) + (a[1] * b[1]) + (a[2] * b[2]) + (a[3] * b[3]);
+    {
+        float term[3];
+        term[0] = a[0] * b[0];
+        term[1] = a[1] * b[1];
+        term[2] = a[2] * b[2];
+        FILTERED_DONE3(term[0], term[1], term[2]);
+        term[0] += term[1];
+        term[1] = a[3] * b[3];
+        FILTERED_DONE2(term[0], term[1]);
+        term[0] += term[2];
+        sum = term[0] + term[1];
+    }
     return sum;
 }
 
@@ -271,12 +293,26 @@ static void filtered_hold_unproven(filtered_t *s, size_t j, float peak_power)
 
 static inline float filtered_prediction(const float *phi, const float *theta)
 {
-    float old[4];
-    old[0] = theta[0];
-    old[1] = theta[1];
-    old[2] = theta[2];
-    old[3] = theta[3];
-    return filtered_dot(old, phi);
+    float sum;
+    {
+        float old[4];
+        float term[3];
+        old[0] = theta[0];
+        old[1] = theta[1];
+        old[2] = theta[2];
+        old[3] = theta[3];
+        FILTERED_DONE4(old[0], old[1], old[2], old[3]);
+        term[0] = old[0] * phi[0];
+        term[1] = old[1] * phi[1];
+        term[2] = old[2] * phi[2];
+        FILTERED_DONE3(term[0], term[1], term[2]);
+        term[0] += term[1];
+        term[1] = old[3] * phi[3];
+        FILTERED_DONE2(term[0], term[1]);
+        term[0] += term[2];
+        sum = term[0] + term[1];
+    }
+    return sum;
 }
 
 static inline float filtered_square(float value)
@@ -295,145 +331,222 @@ static inline void filtered_count(uint32_t *counter)
 /* Divide P by lambda, then observe the row phi with this noise variance. Gives g = P phi in `gain`, and returns
  * 1 / d with d = lambda variance + phi' g, both of the old P. Bierman's update of P = U D U',
  * with D on the diagonal of p and U above it. */
-static inline float filtered_factor_observe(float *p, const float *phi, float variance, float inverse_lambda, float *gain)
+static inline float filtered_factor_observe(float *p, const float *phi, float variance, float forgetting, float *gain)
 {
-    float alpha = variance / inverse_lambda;
+    const float inverse_lambda = 1.0f / forgetting;
+    float alpha = forgetting * variance;
     float ratio = variance;
     float inverse = 0.0f;
     float diagonal;
     float f;
     float v;
+    float leverage;
     float multiplier;
     float drop;
-    float rise;
+    float g[FILTERED_N];
+    float first_alpha = 0.0f;
+    float first_ratio = 0.0f;
+    float first_diagonal = 0.0f;
+    float shared;
     float column[FILTERED_N];
+    {
+        float term[3];
+        f = phi[0];
+        column[0] = p[0];
+        diagonal = column[0];
 
-    /* Column 0 */
-    column[0] = p[0];
-    diagonal = column[0];
-    f = phi[0];
-    if (FILTERED_RARELY(!((f * (diagonal * f)) <= FILTERED_FALL))) {
-        const float size = filtered_square(phi[0]) + (FILTERED_PER_LEVERAGE_DIFFUSE * filtered_square(f));
-        if (!((diagonal * size) <= FILTERED_LEVERAGE_MAX)) {
-            diagonal = FILTERED_LEVERAGE_MAX / size;
+        /* Column 0 */
+        v = diagonal * f;
+        leverage = f * v;
+        if (FILTERED_RARELY(!(leverage <= FILTERED_FALL))) {
+            const float size = filtered_square(filtered_magnitude(phi[0]) + (FILTERED_F_WEIGHT * filtered_magnitude(f)));
+            if (!((diagonal * size) <= FILTERED_LEVERAGE_MAX)) {
+                diagonal = FILTERED_LEVERAGE_MAX / size;
+            }
+            v = diagonal * f;
+            leverage = f * v;
+            if (!(diagonal >= FILTERED_PIVOT_MIN)) {
+                alpha = FILTERED_LARGEST;
+            }
         }
-        if (!(diagonal >= FILTERED_PIVOT_MIN)) {
-            alpha = FILTERED_LARGEST;
-        }
-    }
-    v = diagonal * f;
-    alpha += f * v;
-    inverse = 1.0f / alpha;
-    gain[0] = v;
-    p[0] = diagonal * (ratio * inverse);
-    ratio = alpha * inverse_lambda;
+        alpha += leverage;
+        first_alpha = alpha;
+        first_ratio = ratio;
+        first_diagonal = diagonal;
+        g[0] = v;
+        column[0] = p[1];
+        column[1] = p[2];
+        FILTERED_DONE2(column[0], column[1]);
 
-    /* Column 1 */
-    column[0] = p[1];
-    column[1] = p[2];
-    diagonal = column[1];
-    f = phi[1] + (column[0] * phi[0]);
-    multiplier = f * inverse;
-    if (FILTERED_RARELY(!((f * (diagonal * f)) <= FILTERED_FALL))) {
-        const float size = filtered_square(phi[1]) + (FILTERED_PER_LEVERAGE_DIFFUSE * filtered_square(f));
-        if (!((diagonal * size) <= FILTERED_LEVERAGE_MAX)) {
-            diagonal = FILTERED_LEVERAGE_MAX / size;
+        /* Column 1 */
+        term[0] = column[0] * phi[0];
+        diagonal = column[1];
+        ratio = alpha * inverse_lambda;
+        FILTERED_DONE2(term[0], ratio);
+        f = phi[1] + term[0];
+        v = diagonal * f;
+        leverage = f * v;
+        if (FILTERED_RARELY(!(leverage <= FILTERED_FALL))) {
+            const float size = filtered_square(filtered_magnitude(phi[1]) + (FILTERED_F_WEIGHT * filtered_magnitude(f)));
+            if (!((diagonal * size) <= FILTERED_LEVERAGE_MAX)) {
+                diagonal = FILTERED_LEVERAGE_MAX / size;
+            }
+            v = diagonal * f;
+            leverage = f * v;
+            if (alpha > FILTERED_LEVERAGE_DIFFUSE) {
+                v = 0.0f;
+                leverage = 0.0f;
+            }
+            if (!(diagonal >= FILTERED_PIVOT_MIN)) {
+                alpha = FILTERED_LARGEST;
+            }
         }
-        if (alpha > FILTERED_LEVERAGE_DIFFUSE) {
-            f = 0.0f;
-        }
-        if (!(diagonal >= FILTERED_PIVOT_MIN)) {
-            alpha = FILTERED_LARGEST;
-        }
-    }
-    v = diagonal * f;
-    alpha += f * v;
-    inverse = 1.0f / alpha;
-    drop = gain[0] * multiplier;
-    rise = column[0] * v;
-    drop = column[0] - drop;
-    gain[0] += rise;
-    p[1] = drop;
-    gain[1] = v;
-    p[2] = diagonal * (ratio * inverse);
-    ratio = alpha * inverse_lambda;
+        alpha += leverage;
+        term[0] = first_alpha * alpha;
+        shared = 1.0f / term[0];
+        inverse = shared * alpha;
+        multiplier = f * inverse;
+        term[0] = first_ratio * inverse;
+        inverse = shared * first_alpha;
+        FILTERED_DONE3(multiplier, term[0], inverse);
+        term[0] = first_diagonal * term[0];
+        term[1] = ratio * inverse;
+        drop = g[0] * multiplier;
+        FILTERED_DONE3(term[0], term[1], drop);
+        term[1] = diagonal * term[1];
+        p[0] = term[0];
+        term[0] = column[0] * v;
+        term[2] = column[0] - drop;
+        FILTERED_DONE3(term[1], term[0], term[2]);
+        p[2] = term[1];
+        g[0] += term[0];
+        g[1] = v;
+        column[0] = p[3];
+        column[1] = p[4];
+        column[2] = p[5];
+        p[1] = term[2];
+        FILTERED_DONE3(column[0], column[1], column[2]);
 
-    /* Column 2 */
-    column[0] = p[3];
-    column[1] = p[4];
-    column[2] = p[5];
-    diagonal = column[2];
-    f = phi[2] + (column[0] * phi[0]) + (column[1] * phi[1]);
-    multiplier = f * inverse;
-    if (FILTERED_RARELY(!((f * (diagonal * f)) <= FILTERED_FALL))) {
-        const float size = filtered_square(phi[2]) + (FILTERED_PER_LEVERAGE_DIFFUSE * filtered_square(f));
-        if (!((diagonal * size) <= FILTERED_LEVERAGE_MAX)) {
-            diagonal = FILTERED_LEVERAGE_MAX / size;
+        /* Column 2 */
+        term[0] = column[0] * phi[0];
+        term[1] = column[1] * phi[1];
+        FILTERED_DONE2(term[0], term[1]);
+        term[0] = phi[2] + term[0];
+        diagonal = column[2];
+        ratio = alpha * inverse_lambda;
+        FILTERED_DONE2(term[0], ratio);
+        f = term[0] + term[1];
+        v = diagonal * f;
+        leverage = f * v;
+        if (FILTERED_RARELY(!(leverage <= FILTERED_FALL))) {
+            const float size = filtered_square(filtered_magnitude(phi[2]) + (FILTERED_F_WEIGHT * filtered_magnitude(f)));
+            if (!((diagonal * size) <= FILTERED_LEVERAGE_MAX)) {
+                diagonal = FILTERED_LEVERAGE_MAX / size;
+            }
+            v = diagonal * f;
+            leverage = f * v;
+            if (alpha > FILTERED_LEVERAGE_DIFFUSE) {
+                v = 0.0f;
+                leverage = 0.0f;
+            }
+            if (!(diagonal >= FILTERED_PIVOT_MIN)) {
+                alpha = FILTERED_LARGEST;
+            }
         }
-        if (alpha > FILTERED_LEVERAGE_DIFFUSE) {
-            f = 0.0f;
-        }
-        if (!(diagonal >= FILTERED_PIVOT_MIN)) {
-            alpha = FILTERED_LARGEST;
-        }
-    }
-    v = diagonal * f;
-    alpha += f * v;
-    inverse = 1.0f / alpha;
-    drop = gain[0] * multiplier;
-    rise = column[0] * v;
-    drop = column[0] - drop;
-    gain[0] += rise;
-    p[3] = drop;
-    drop = gain[1] * multiplier;
-    rise = column[1] * v;
-    drop = column[1] - drop;
-    gain[1] += rise;
-    p[4] = drop;
-    gain[2] = v;
-    p[5] = diagonal * (ratio * inverse);
-    ratio = alpha * inverse_lambda;
+        alpha += leverage;
+        multiplier = f * inverse;
+        FILTERED_DONE2(alpha, multiplier);
+        first_alpha = alpha;
+        first_ratio = ratio;
+        first_diagonal = diagonal;
+        term[0] = column[0] * v;
+        drop = g[0] * multiplier;
+        FILTERED_DONE2(term[0], drop);
+        g[0] += term[0];
+        term[0] = column[0] - drop;
+        drop = g[1] * multiplier;
+        term[1] = column[1] * v;
+        FILTERED_DONE4(g[0], term[0], drop, term[1]);
+        term[2] = column[1] - drop;
+        p[3] = term[0];
+        g[1] += term[1];
+        g[2] = v;
+        FILTERED_DONE2(term[2], g[1]);
+        column[0] = p[6];
+        column[1] = p[7];
+        column[2] = p[8];
+        column[3] = p[9];
+        FILTERED_DONE4(column[0], column[1], column[2], column[3]);
+        p[4] = term[2];
 
-    /* Column 3 */
-    column[0] = p[6];
-    column[1] = p[7];
-    column[2] = p[8];
-    column[3] = p[9];
-    diagonal = column[3];
-    f = phi[3] + (column[0] * phi[0]) + (column[1] * phi[1]) + (column[2] * phi[2]);
-    multiplier = f * inverse;
-    if (FILTERED_RARELY(!((f * (diagonal * f)) <= FILTERED_FALL))) {
-        const float size = filtered_square(phi[3]) + (FILTERED_PER_LEVERAGE_DIFFUSE * filtered_square(f));
-        if (!((diagonal * size) <= FILTERED_LEVERAGE_MAX)) {
-            diagonal = FILTERED_LEVERAGE_MAX / size;
+        /* Column 3 */
+        term[0] = column[0] * phi[0];
+        term[1] = column[1] * phi[1];
+        FILTERED_DONE2(term[0], term[1]);
+        term[0] = phi[3] + term[0];
+        term[2] = column[2] * phi[2];
+        FILTERED_DONE2(term[0], term[2]);
+        term[0] += term[1];
+        diagonal = column[3];
+        ratio = alpha * inverse_lambda;
+        FILTERED_DONE2(term[0], ratio);
+        f = term[0] + term[2];
+        v = diagonal * f;
+        leverage = f * v;
+        if (FILTERED_RARELY(!(leverage <= FILTERED_FALL))) {
+            const float size = filtered_square(filtered_magnitude(phi[3]) + (FILTERED_F_WEIGHT * filtered_magnitude(f)));
+            if (!((diagonal * size) <= FILTERED_LEVERAGE_MAX)) {
+                diagonal = FILTERED_LEVERAGE_MAX / size;
+            }
+            v = diagonal * f;
+            leverage = f * v;
+            if (alpha > FILTERED_LEVERAGE_DIFFUSE) {
+                v = 0.0f;
+                leverage = 0.0f;
+            }
+            if (!(diagonal >= FILTERED_PIVOT_MIN)) {
+                alpha = FILTERED_LARGEST;
+            }
         }
-        if (alpha > FILTERED_LEVERAGE_DIFFUSE) {
-            f = 0.0f;
-        }
-        if (!(diagonal >= FILTERED_PIVOT_MIN)) {
-            alpha = FILTERED_LARGEST;
-        }
+        alpha += leverage;
+        term[0] = first_alpha * alpha;
+        shared = 1.0f / term[0];
+        inverse = shared * alpha;
+        multiplier = f * inverse;
+        term[0] = first_ratio * inverse;
+        inverse = shared * first_alpha;
+        FILTERED_DONE3(multiplier, term[0], inverse);
+        term[0] = first_diagonal * term[0];
+        term[1] = ratio * inverse;
+        drop = g[0] * multiplier;
+        FILTERED_DONE3(term[0], term[1], drop);
+        term[1] = diagonal * term[1];
+        p[5] = term[0];
+        term[0] = column[0] * v;
+        term[2] = column[0] - drop;
+        FILTERED_DONE3(term[1], term[0], term[2]);
+        p[9] = term[1];
+        g[0] += term[0];
+        drop = g[1] * multiplier;
+        term[0] = column[1] * v;
+        FILTERED_DONE3(g[0], drop, term[0]);
+        term[1] = column[1] - drop;
+        p[6] = term[2];
+        g[1] += term[0];
+        drop = g[2] * multiplier;
+        term[0] = column[2] * v;
+        FILTERED_DONE4(term[1], g[1], drop, term[0]);
+        term[2] = column[2] - drop;
+        p[7] = term[1];
+        g[2] += term[0];
+        g[3] = v;
+        FILTERED_DONE2(term[2], g[2]);
+        p[8] = term[2];
     }
-    v = diagonal * f;
-    alpha += f * v;
-    inverse = 1.0f / alpha;
-    drop = gain[0] * multiplier;
-    rise = column[0] * v;
-    drop = column[0] - drop;
-    gain[0] += rise;
-    p[6] = drop;
-    drop = gain[1] * multiplier;
-    rise = column[1] * v;
-    drop = column[1] - drop;
-    gain[1] += rise;
-    p[7] = drop;
-    drop = gain[2] * multiplier;
-    rise = column[2] * v;
-    drop = column[2] - drop;
-    gain[2] += rise;
-    p[8] = drop;
-    gain[3] = v;
-    p[9] = diagonal * (ratio * inverse);
+    gain[0] = g[0];
+    gain[1] = g[1];
+    gain[2] = g[2];
+    gain[3] = g[3];
     return inverse;
 }
 
@@ -455,30 +568,57 @@ static filtered_status_t filtered_restart_hold(filtered_t *s)
 /* What rounding drops from a correction is carried over to the next, or a long memory would stop moving. */
 static inline void filtered_correct(float *theta, float *carry, const float *gain, float inverse, float e)
 {
-    float old[4];
-    old[0] = theta[0];
-    old[1] = theta[1];
-    old[2] = theta[2];
-    old[3] = theta[3];
     const float step = inverse * e;
     float change;
     float moved;
-    change = carry[0] + (gain[0] * step);
-    moved = old[0] + change;
-    carry[0] = change - (moved - old[0]);
-    theta[0] = moved;
-    change = carry[1] + (gain[1] * step);
-    moved = old[1] + change;
-    carry[1] = change - (moved - old[1]);
-    theta[1] = moved;
-    change = carry[2] + (gain[2] * step);
-    moved = old[2] + change;
-    carry[2] = change - (moved - old[2]);
-    theta[2] = moved;
-    change = carry[3] + (gain[3] * step);
-    moved = old[3] + change;
-    carry[3] = change - (moved - old[3]);
-    theta[3] = moved;
+    {
+        float term[3];
+        float old[5];
+        term[0] = gain[0] * step;
+        old[0] = carry[0];
+        old[1] = theta[0];
+        old[2] = carry[1];
+        old[3] = theta[1];
+        FILTERED_DONE4(old[0], old[1], old[2], old[3]);
+        change = old[0] + term[0];
+        term[0] = gain[1] * step;
+        FILTERED_DONE2(change, term[0]);
+        moved = old[1] + change;
+        term[1] = moved - old[1];
+        term[2] = gain[2] * step;
+        FILTERED_DONE2(term[1], term[2]);
+        term[1] = change - term[1];
+        theta[0] = moved;
+        change = old[2] + term[0];
+        FILTERED_DONE2(term[1], change);
+        carry[0] = term[1];
+        moved = old[3] + change;
+        old[0] = carry[2];
+        old[1] = theta[2];
+        old[2] = carry[3];
+        old[4] = theta[3];
+        FILTERED_DONE4(old[0], old[1], old[2], old[4]);
+        theta[1] = moved;
+        term[0] = moved - old[3];
+        term[1] = gain[3] * step;
+        FILTERED_DONE2(term[0], term[1]);
+        term[0] = change - term[0];
+        change = old[0] + term[2];
+        FILTERED_DONE2(term[0], change);
+        carry[1] = term[0];
+        moved = old[1] + change;
+        term[0] = moved - old[1];
+        theta[2] = moved;
+        term[0] = change - term[0];
+        change = old[2] + term[1];
+        FILTERED_DONE2(term[0], change);
+        carry[2] = term[0];
+        moved = old[4] + change;
+        term[0] = moved - old[4];
+        theta[3] = moved;
+        term[0] = change - term[0];
+        carry[3] = term[0];
+    }
 }
 
 /* NaN becomes the limit. */
@@ -1041,11 +1181,12 @@ filtered_status_t filtered_update(filtered_t *s, const float phi[FILTERED_N], fl
     float inverse;
     float *const p = s->p;
     float *const theta = (s->holding != 0u) ? s->background_theta : s->theta;
-    float x[4];
+    float x[FILTERED_N];
     x[0] = phi[0];
     x[1] = phi[1];
     x[2] = phi[2];
     x[3] = phi[3];
+    FILTERED_DONE4(x[0], x[1], x[2], x[3]);
     const float z[1] = {y};
 
     /* The innovation: what the estimate fails to predict. */
@@ -1056,8 +1197,20 @@ filtered_status_t filtered_update(filtered_t *s, const float phi[FILTERED_N], fl
     float error;
     error = filtered_magnitude(e[0]);
     energy = filtered_square(z[0]);
-    energy = energy + filtered_square(x[0]) + filtered_square(x[1]) + filtered_square(x[2])
-        + filtered_square(x[3]);
+    {
+        float term[3];
+        term[0] = filtered_square(x[0]);
+        term[1] = filtered_square(x[1]);
+        FILTERED_DONE2(term[0], term[1]);
+        term[0] = energy + term[0];
+        term[2] = filtered_square(x[2]);
+        FILTERED_DONE2(term[0], term[2]);
+        term[0] += term[1];
+        term[1] = filtered_square(x[3]);
+        FILTERED_DONE2(term[0], term[1]);
+        term[0] += term[2];
+        energy = term[0] + term[1];
+    }
     if (FILTERED_RARELY(!(filtered_magnitude_bits(energy + error) <= filtered_bits_of(FILTERED_ENERGY_MAX)))) {
         if (filtered_magnitude_bits(energy + energy) <= filtered_bits_of(FILTERED_ENERGY_MAX)) {
             /* The sample is sound, so the estimate is absurd, and would lock every later sample out. */
@@ -1073,11 +1226,10 @@ filtered_status_t filtered_update(filtered_t *s, const float phi[FILTERED_N], fl
 
     /* Forget as the row goes in. */
     const float forgetting = FILTERED_FORGETTING;
-    const float inverse_lambda = 1.0f / forgetting;
     s->span = s->span + 1.0f;
 
     /* Take in the sample. */
-    inverse = filtered_factor_observe(p, x, 1.0f, inverse_lambda, gain);
+    inverse = filtered_factor_observe(p, x, 1.0f, forgetting, gain);
 
     /* The innovation of a row with a high leverage is the prior's error, and says nothing about the noise. */
     if (FILTERED_RARELY(!(inverse >= FILTERED_USUAL_INVERSE))) {

@@ -26,7 +26,7 @@
 #pragma GCC push_options
 #pragma GCC optimize("fp-contract=off", "no-tree-loop-distribute-patterns")
 /* The statements below are ordered to need few registers. Spare ones let the compiler fill the waits for results. */
-#pragma GCC optimize("no-schedule-insns", "no-tree-ter", "rename-registers")
+#pragma GCC optimize("no-tree-ter", "rename-registers")
 
 #elif defined(_MSC_VER)
 #pragma fp_contract(off)
@@ -44,6 +44,15 @@
 #define PLANE_RELOAD() __asm__("" ::: "memory") /* Read the state again, rather than keep a copy on the stack. */
 #else
 #define PLANE_RELOAD() /* no hint */
+#endif
+
+/* These hold clang to the order of the operations, in which none waits for the one before it. They add no instruction. */
+#if defined(__clang__) && defined(__ARM_FP) && (defined(__ARM_ARCH_7EM__) || defined(__ARM_ARCH_8M_MAIN__))
+#define PLANE_DONE2(a, b) __asm__ __volatile__("" : "+t"(a), "+t"(b))
+#define PLANE_DONE3(a, b, c) __asm__ __volatile__("" : "+t"(a), "+t"(b), "+t"(c))
+#else
+#define PLANE_DONE2(a, b) /* no hint */
+#define PLANE_DONE3(a, b, c) /* no hint */
 #endif
 
 /* The initial estimate. */
@@ -67,11 +76,11 @@
 /* The loss of excitation at which a parameter is held, and the highest usual leverage. */
 #define PLANE_FALL 10.0f
 
+/* How much f counts beside the regressor in the limit on leverage. */
+#define PLANE_F_WEIGHT 0.00048828125f
+
 /* Past this pivot * phi^2, rounding would decide the gain. */
 #define PLANE_LEVERAGE_MAX 1.6777216e+07f
-
-/* The weight of f, beside the regressor, in the limit on leverage. */
-#define PLANE_PER_LEVERAGE_DIFFUSE 2.3841858e-07f
 
 /* Only absurd data lead to a smaller pivot. */
 #define PLANE_PIVOT_MIN 1.0e-36f
@@ -83,7 +92,7 @@
 #define PLANE_USUAL_INVERSE 0.09090909f
 
 /* Below this, the sweep has lost a pivot. */
-#define PLANE_SOUND_INVERSE 3.5527137e-15f
+#define PLANE_SOUND_INVERSE 2.9387362e-35f
 
 /* The middle of the falls at which a column needs no visit, over any fixed memory. */
 #define PLANE_STEADY_MIDDLE 0.016499985f
@@ -213,7 +222,15 @@ static void plane_unpack(const float *p, float *square)
 static inline float plane_dot(const float *a, const float *b)
 {
     float sum;
-    sum = (a[0] * b[0]) + (a[1] * b[1]) + (a[2] * b[2]);
+    {
+        float term[3];
+        term[0] = a[0] * b[0];
+        term[1] = a[1] * b[1];
+        term[2] = a[2] * b[2];
+        PLANE_DONE3(term[0], term[1], term[2]);
+        term[0] += term[1];
+        sum = term[0] + term[2];
+    }
     return sum;
 }
 
@@ -281,11 +298,22 @@ static void plane_hold_unproven(plane_t *s, size_t j, float peak_power)
 
 static inline float plane_prediction(const float *phi, const float *theta)
 {
-    float old[3];
-    old[0] = theta[0];
-    old[1] = theta[1];
-    old[2] = theta[2];
-    return plane_dot(old, phi);
+    float sum;
+    {
+        float old[3];
+        float term[3];
+        old[0] = theta[0];
+        old[1] = theta[1];
+        old[2] = theta[2];
+        PLANE_DONE3(old[0], old[1], old[2]);
+        term[0] = old[0] * phi[0];
+        term[1] = old[1] * phi[1];
+        term[2] = old[2] * phi[2];
+        PLANE_DONE3(term[0], term[1], term[2]);
+        term[0] += term[1];
+        sum = term[0] + term[2];
+    }
+    return sum;
 }
 
 static inline float plane_square(float value)
@@ -304,115 +332,167 @@ static inline void plane_count(uint32_t *counter)
 /* Divide P by lambda, then observe the row phi with this noise variance. Gives g = P phi in `gain`, and returns
  * 1 / d with d = lambda variance + phi' g, both of the old P. Bierman's update of P = U D U',
  * with D on the diagonal of p and U above it. */
-static inline float plane_factor_observe(float *p, const float *phi, float variance, float inverse_lambda, float *gain)
+static inline float plane_factor_observe(float *p, const float *phi, float variance, float forgetting, float *gain)
 {
-    float alpha = variance / inverse_lambda;
+    const float inverse_lambda = 1.0f / forgetting;
+    float alpha = forgetting * variance;
     float ratio = variance;
     float inverse = 0.0f;
     float diagonal;
     float f;
     float v;
+    float leverage;
     float multiplier;
     float drop;
-    float rise;
+    float g[PLANE_N];
+    float first_alpha = 0.0f;
+    float first_ratio = 0.0f;
+    float first_diagonal = 0.0f;
+    float shared;
     float column[PLANE_N];
+    {
+        float term[3];
+        f = phi[0];
+        column[0] = p[0];
+        diagonal = column[0];
 
-    /* Column 0 */
-    column[0] = p[0];
-    diagonal = column[0];
-    f = phi[0];
-    if (PLANE_RARELY(!((f * (diagonal * f)) <= PLANE_FALL))) {
-        const float size = plane_square(phi[0]) + (PLANE_PER_LEVERAGE_DIFFUSE * plane_square(f));
-        if (!((diagonal * size) <= PLANE_LEVERAGE_MAX)) {
-            diagonal = PLANE_LEVERAGE_MAX / size;
+        /* Column 0 */
+        v = diagonal * f;
+        leverage = f * v;
+        if (PLANE_RARELY(!(leverage <= PLANE_FALL))) {
+            const float size = plane_square(plane_magnitude(phi[0]) + (PLANE_F_WEIGHT * plane_magnitude(f)));
+            if (!((diagonal * size) <= PLANE_LEVERAGE_MAX)) {
+                diagonal = PLANE_LEVERAGE_MAX / size;
+            }
+            v = diagonal * f;
+            leverage = f * v;
+            if (!(diagonal >= PLANE_PIVOT_MIN)) {
+                alpha = PLANE_LARGEST;
+            }
         }
-        if (!(diagonal >= PLANE_PIVOT_MIN)) {
-            alpha = PLANE_LARGEST;
-        }
-    }
-    v = diagonal * f;
-    alpha += f * v;
-    inverse = 1.0f / alpha;
-    gain[0] = v;
-    p[0] = diagonal * (ratio * inverse);
-    ratio = alpha * inverse_lambda;
+        alpha += leverage;
+        first_alpha = alpha;
+        first_ratio = ratio;
+        first_diagonal = diagonal;
+        g[0] = v;
+        column[0] = p[1];
+        column[1] = p[2];
+        PLANE_DONE2(column[0], column[1]);
 
-    /* Column 1 */
-    column[0] = p[1];
-    column[1] = p[2];
-    diagonal = column[1];
-    f = phi[1] + (column[0] * phi[0]);
-    multiplier = f * inverse;
-    if (PLANE_RARELY(!((f * (diagonal * f)) <= PLANE_FALL))) {
-        const float size = plane_square(phi[1]) + (PLANE_PER_LEVERAGE_DIFFUSE * plane_square(f));
-        if (!((diagonal * size) <= PLANE_LEVERAGE_MAX)) {
-            diagonal = PLANE_LEVERAGE_MAX / size;
+        /* Column 1 */
+        term[0] = column[0] * phi[0];
+        diagonal = column[1];
+        ratio = alpha * inverse_lambda;
+        PLANE_DONE2(term[0], ratio);
+        f = phi[1] + term[0];
+        v = diagonal * f;
+        leverage = f * v;
+        if (PLANE_RARELY(!(leverage <= PLANE_FALL))) {
+            const float size = plane_square(plane_magnitude(phi[1]) + (PLANE_F_WEIGHT * plane_magnitude(f)));
+            if (!((diagonal * size) <= PLANE_LEVERAGE_MAX)) {
+                diagonal = PLANE_LEVERAGE_MAX / size;
+            }
+            v = diagonal * f;
+            leverage = f * v;
+            if (alpha > PLANE_LEVERAGE_DIFFUSE) {
+                v = 0.0f;
+                leverage = 0.0f;
+            }
+            if (!(diagonal >= PLANE_PIVOT_MIN)) {
+                alpha = PLANE_LARGEST;
+            }
         }
-        if (alpha > PLANE_LEVERAGE_DIFFUSE) {
-            f = 0.0f;
-        }
-        if (!(diagonal >= PLANE_PIVOT_MIN)) {
-            alpha = PLANE_LARGEST;
-        }
-    }
-    v = diagonal * f;
-    alpha += f * v;
-    inverse = 1.0f / alpha;
-    drop = gain[0] * multiplier;
-    rise = column[0] * v;
-    drop = column[0] - drop;
-    gain[0] += rise;
-    p[1] = drop;
-    gain[1] = v;
-    p[2] = diagonal * (ratio * inverse);
-    ratio = alpha * inverse_lambda;
+        alpha += leverage;
+        term[0] = first_alpha * alpha;
+        shared = 1.0f / term[0];
+        inverse = shared * alpha;
+        multiplier = f * inverse;
+        term[0] = first_ratio * inverse;
+        inverse = shared * first_alpha;
+        PLANE_DONE3(multiplier, term[0], inverse);
+        term[0] = first_diagonal * term[0];
+        term[1] = ratio * inverse;
+        drop = g[0] * multiplier;
+        PLANE_DONE3(term[0], term[1], drop);
+        term[1] = diagonal * term[1];
+        p[0] = term[0];
+        term[0] = column[0] * v;
+        term[2] = column[0] - drop;
+        PLANE_DONE3(term[1], term[0], term[2]);
+        p[2] = term[1];
+        g[0] += term[0];
+        g[1] = v;
+        column[0] = p[3];
+        column[1] = p[4];
+        column[2] = p[5];
+        p[1] = term[2];
+        PLANE_DONE3(column[0], column[1], column[2]);
 
-    /* Column 2 */
-    column[0] = p[3];
-    column[1] = p[4];
-    column[2] = p[5];
-    diagonal = column[2];
-    f = phi[2] + (column[0] * phi[0]) + (column[1] * phi[1]);
-    multiplier = f * inverse;
-    if (PLANE_RARELY(!((f * (diagonal * f)) <= PLANE_FALL))) {
-        const float size = plane_square(phi[2]) + (PLANE_PER_LEVERAGE_DIFFUSE * plane_square(f));
-        if (!((diagonal * size) <= PLANE_LEVERAGE_MAX)) {
-            diagonal = PLANE_LEVERAGE_MAX / size;
+        /* Column 2 */
+        term[0] = column[0] * phi[0];
+        term[1] = column[1] * phi[1];
+        PLANE_DONE2(term[0], term[1]);
+        term[0] = phi[2] + term[0];
+        diagonal = column[2];
+        ratio = alpha * inverse_lambda;
+        PLANE_DONE2(term[0], ratio);
+        f = term[0] + term[1];
+        v = diagonal * f;
+        leverage = f * v;
+        if (PLANE_RARELY(!(leverage <= PLANE_FALL))) {
+            const float size = plane_square(plane_magnitude(phi[2]) + (PLANE_F_WEIGHT * plane_magnitude(f)));
+            if (!((diagonal * size) <= PLANE_LEVERAGE_MAX)) {
+                diagonal = PLANE_LEVERAGE_MAX / size;
+            }
+            v = diagonal * f;
+            leverage = f * v;
+            if (alpha > PLANE_LEVERAGE_DIFFUSE) {
+                v = 0.0f;
+                leverage = 0.0f;
+            }
+            if (!(diagonal >= PLANE_PIVOT_MIN)) {
+                alpha = PLANE_LARGEST;
+            }
         }
-        if (alpha > PLANE_LEVERAGE_DIFFUSE) {
-            f = 0.0f;
-        }
-        if (!(diagonal >= PLANE_PIVOT_MIN)) {
-            alpha = PLANE_LARGEST;
-        }
+        alpha += leverage;
+        multiplier = f * inverse;
+        PLANE_DONE2(alpha, multiplier);
+        inverse = 1.0f / alpha;
+        drop = g[0] * multiplier;
+        PLANE_DONE2(inverse, drop);
+        term[0] = ratio * inverse;
+        term[1] = column[0] * v;
+        PLANE_DONE2(term[0], term[1]);
+        term[0] = diagonal * term[0];
+        g[0] += term[1];
+        term[1] = column[0] - drop;
+        PLANE_DONE3(term[0], g[0], term[1]);
+        p[5] = term[0];
+        drop = g[1] * multiplier;
+        term[0] = column[1] * v;
+        PLANE_DONE2(drop, term[0]);
+        term[2] = column[1] - drop;
+        p[3] = term[1];
+        g[1] += term[0];
+        g[2] = v;
+        PLANE_DONE2(term[2], g[1]);
+        p[4] = term[2];
     }
-    v = diagonal * f;
-    alpha += f * v;
-    inverse = 1.0f / alpha;
-    drop = gain[0] * multiplier;
-    rise = column[0] * v;
-    drop = column[0] - drop;
-    gain[0] += rise;
-    p[3] = drop;
-    drop = gain[1] * multiplier;
-    rise = column[1] * v;
-    drop = column[1] - drop;
-    gain[1] += rise;
-    p[4] = drop;
-    gain[2] = v;
-    p[5] = diagonal * (ratio * inverse);
+    gain[0] = g[0];
+    gain[1] = g[1];
+    gain[2] = g[2];
     return inverse;
 }
 
 /* The same, for a row and a gain in the order of the parameters. */
-static inline float plane_factor_observe_row(float *p, const float *phi, float variance, float inverse_lambda, float *gain)
+static inline float plane_factor_observe_row(float *p, const float *phi, float variance, float forgetting, float *gain)
 {
     float row[PLANE_N];
     row[0] = phi[2];
     row[1] = phi[0];
     row[2] = phi[1];
     float by_column[PLANE_N];
-    const float inverse = plane_factor_observe(p, row, variance, inverse_lambda, by_column);
+    const float inverse = plane_factor_observe(p, row, variance, forgetting, by_column);
     gain[2] = by_column[0];
     gain[0] = by_column[1];
     gain[1] = by_column[2];
@@ -436,14 +516,26 @@ static plane_status_t plane_restart_hold(plane_t *s)
 
 static inline void plane_correct(float *theta, const float *gain, float inverse, float e)
 {
-    float old[3];
-    old[0] = theta[0];
-    old[1] = theta[1];
-    old[2] = theta[2];
     const float step = inverse * e;
-    theta[0] = old[0] + (gain[0] * step);
-    theta[1] = old[1] + (gain[1] * step);
-    theta[2] = old[2] + (gain[2] * step);
+    {
+        float term[3];
+        float old[3];
+        term[0] = gain[0] * step;
+        old[0] = theta[0];
+        old[1] = theta[1];
+        old[2] = theta[2];
+        PLANE_DONE3(old[0], old[1], old[2]);
+        term[0] = old[0] + term[0];
+        term[1] = gain[1] * step;
+        term[2] = gain[2] * step;
+        PLANE_DONE3(term[0], term[1], term[2]);
+        term[1] = old[1] + term[1];
+        theta[0] = term[0];
+        term[0] = old[2] + term[2];
+        PLANE_DONE2(term[1], term[0]);
+        theta[1] = term[1];
+        theta[2] = term[0];
+    }
 }
 
 /* Set theta to the background's fit given the held parameters, by back-substitution. Returns `sum` plus enough of the
@@ -776,10 +868,11 @@ plane_status_t plane_update(plane_t *s, const float phi[PLANE_N], float y)
     float inverse;
     float *const p = s->p;
     float *const theta = (s->holding != 0u) ? s->background_theta : s->theta;
-    float x[3];
+    float x[PLANE_N];
     x[0] = phi[0];
     x[1] = phi[1];
     x[2] = phi[2];
+    PLANE_DONE3(x[0], x[1], x[2]);
     const float z[1] = {y};
 
     /* The innovation: what the estimate fails to predict. */
@@ -790,7 +883,17 @@ plane_status_t plane_update(plane_t *s, const float phi[PLANE_N], float y)
     float error;
     error = plane_magnitude(e[0]);
     energy = plane_square(z[0]);
-    energy = energy + plane_square(x[0]) + plane_square(x[1]) + plane_square(x[2]);
+    {
+        float term[3];
+        term[0] = plane_square(x[0]);
+        term[1] = plane_square(x[1]);
+        PLANE_DONE2(term[0], term[1]);
+        term[0] = energy + term[0];
+        term[2] = plane_square(x[2]);
+        PLANE_DONE2(term[0], term[2]);
+        term[0] += term[1];
+        energy = term[0] + term[2];
+    }
     if (PLANE_RARELY(!(plane_magnitude_bits(energy + error) <= plane_bits_of(PLANE_ENERGY_MAX)))) {
         if (plane_magnitude_bits(energy + energy) <= plane_bits_of(PLANE_ENERGY_MAX)) {
             /* The sample is sound, so the estimate is absurd, and would lock every later sample out. */
@@ -806,10 +909,9 @@ plane_status_t plane_update(plane_t *s, const float phi[PLANE_N], float y)
 
     /* Forget as the row goes in. */
     const float forgetting = PLANE_FORGETTING;
-    const float inverse_lambda = 1.0f / forgetting;
 
     /* Take in the sample. */
-    inverse = plane_factor_observe_row(p, x, 1.0f, inverse_lambda, gain);
+    inverse = plane_factor_observe_row(p, x, 1.0f, forgetting, gain);
 
     /* The innovation of a row with a high leverage is the prior's error, and says nothing about the noise. */
     if (PLANE_RARELY(!(inverse >= PLANE_USUAL_INVERSE))) {

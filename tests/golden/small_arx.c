@@ -40,6 +40,12 @@
 #define SMALL_ARX_RARELY(condition) (condition)
 #endif
 
+#if defined(__GNUC__) && !defined(__clang__)
+#define SMALL_ARX_APART __attribute__((noinline))
+#else
+#define SMALL_ARX_APART inline
+#endif
+
 /* The initial estimate. */
 #define SMALL_ARX_THETA0 0.0f
 
@@ -61,11 +67,11 @@
 /* The loss of excitation at which a parameter is held, and the highest usual leverage. */
 #define SMALL_ARX_FALL 10.0f
 
+/* How much f counts beside the regressor in the limit on leverage. */
+#define SMALL_ARX_F_WEIGHT 0.00048828125f
+
 /* Past this pivot * phi^2, rounding would decide the gain. */
 #define SMALL_ARX_LEVERAGE_MAX 1.6777216e+07f
-
-/* The weight of f, beside the regressor, in the limit on leverage. */
-#define SMALL_ARX_PER_LEVERAGE_DIFFUSE 2.3841858e-07f
 
 /* From here on, an earlier column has taken the whole row. */
 #define SMALL_ARX_LEVERAGE_DIFFUSE 4.194304e+06f
@@ -77,7 +83,7 @@
 #define SMALL_ARX_USUAL_INVERSE 0.09090909f
 
 /* Below this, the sweep has lost a pivot. */
-#define SMALL_ARX_SOUND_INVERSE 3.5527137e-15f
+#define SMALL_ARX_SOUND_INVERSE 2.9387362e-35f
 
 /* A peak of excitation stands for at least this many samples. */
 #define SMALL_ARX_SPAN_MIN 1024.0f
@@ -306,8 +312,12 @@ static inline uint32_t small_arx_magnitude_bits(float value)
 
 static inline float small_arx_prediction(const float *phi, const float *theta)
 {
-    const float *const old = theta;
-    return small_arx_dot(old, phi);
+    float sum;
+    sum = (theta[0] * phi[0]);
+    for (size_t i = 1u; i < 7u; i++) {
+        sum += (theta[i] * phi[i]);
+    }
+    return sum;
 }
 
 static inline float small_arx_square(float value)
@@ -326,63 +336,85 @@ static inline void small_arx_count(uint32_t *counter)
 /* Divide P by lambda, then observe the row phi with this noise variance. Gives g = P phi in `gain`, and returns
  * 1 / d with d = lambda variance + phi' g, both of the old P. Bierman's update of P = U D U',
  * with D on the diagonal of p and U above it. */
-static inline float small_arx_factor_observe(float *p, const float *phi, float variance, float inverse_lambda, float *gain)
+static SMALL_ARX_APART float small_arx_factor_observe(float *p, const float *phi, float variance, float forgetting, float *gain)
 {
-    float alpha = variance / inverse_lambda;
+    const float inverse_lambda = 1.0f / forgetting;
+    float alpha = forgetting * variance;
     float ratio = variance;
     float inverse = 0.0f;
     float diagonal;
     float f;
     float v;
+    float leverage;
     float multiplier;
     float drop;
-    float rise;
+    float *const g = gain;
+    float first_alpha = 0.0f;
+    float first_ratio = 0.0f;
+    float first_diagonal = 0.0f;
+    float shared;
     for (size_t j = 0u; j < 7u; j++) {
         diagonal = p[small_arx_triangle_index(j, j)];
         f = phi[j];
         for (size_t i = 0u; i < j; i++) {
             f += (p[small_arx_triangle_index(i, j)] * phi[i]);
         }
-        multiplier = f * inverse;
-        if (SMALL_ARX_RARELY(!((f * (diagonal * f)) <= SMALL_ARX_FALL))) {
-            const float size = small_arx_square(phi[j]) + (SMALL_ARX_PER_LEVERAGE_DIFFUSE * small_arx_square(f));
+        v = diagonal * f;
+        leverage = f * v;
+        if (SMALL_ARX_RARELY(!(leverage <= SMALL_ARX_FALL))) {
+            const float size = small_arx_square(small_arx_magnitude(phi[j]) + (SMALL_ARX_F_WEIGHT * small_arx_magnitude(f)));
             if (!((diagonal * size) <= SMALL_ARX_LEVERAGE_MAX)) {
                 diagonal = SMALL_ARX_LEVERAGE_MAX / size;
             }
+            v = diagonal * f;
+            leverage = f * v;
             if (alpha > SMALL_ARX_LEVERAGE_DIFFUSE) {
-                f = 0.0f;
+                v = 0.0f;
+                leverage = 0.0f;
             }
             if (!(diagonal >= SMALL_ARX_PIVOT_MIN)) {
                 alpha = SMALL_ARX_LARGEST;
             }
         }
-        v = diagonal * f;
-        alpha += f * v;
-        inverse = 1.0f / alpha;
+        alpha += leverage;
+        if ((j % 2u) != 0u) {
+            shared = 1.0f / (first_alpha * alpha);
+            inverse = shared * alpha;
+            multiplier = f * inverse;
+            p[small_arx_triangle_index(0u, j) - 1u] = first_diagonal * (first_ratio * inverse);
+            inverse = shared * first_alpha;
+            p[small_arx_triangle_index(j, j)] = diagonal * (ratio * inverse);
+        } else if (j == 6u) {
+            multiplier = f * inverse;
+            inverse = 1.0f / alpha;
+            p[small_arx_triangle_index(j, j)] = diagonal * (ratio * inverse);
+        } else {
+            multiplier = f * inverse;
+            first_alpha = alpha;
+            first_ratio = ratio;
+            first_diagonal = diagonal;
+        }
         for (size_t i = 0u; i < j; i++) {
             const float old = p[small_arx_triangle_index(i, j)];
-            drop = gain[i] * multiplier;
-            rise = old * v;
-            drop = old - drop;
-            gain[i] += rise;
-            p[small_arx_triangle_index(i, j)] = drop;
+            drop = g[i] * multiplier;
+            g[i] += old * v;
+            p[small_arx_triangle_index(i, j)] = old - drop;
         }
-        gain[j] = v;
-        p[small_arx_triangle_index(j, j)] = diagonal * (ratio * inverse);
+        g[j] = v;
         ratio = alpha * inverse_lambda;
     }
     return inverse;
 }
 
 /* The same, for a row and a gain in the order of the parameters. */
-static inline float small_arx_factor_observe_row(float *p, const float *phi, float variance, float inverse_lambda, float *gain)
+static inline float small_arx_factor_observe_row(float *p, const float *phi, float variance, float forgetting, float *gain)
 {
     float row[SMALL_ARX_N];
     for (size_t j = 0u; j < 7u; j++) {
         row[j] = phi[(size_t)SMALL_ARX_PARAMETER_IN[j]];
     }
     float by_column[SMALL_ARX_N];
-    const float inverse = small_arx_factor_observe(p, row, variance, inverse_lambda, by_column);
+    const float inverse = small_arx_factor_observe(p, row, variance, forgetting, by_column);
     for (size_t j = 0u; j < 7u; j++) {
         gain[(size_t)SMALL_ARX_PARAMETER_IN[j]] = by_column[j];
     }
@@ -408,14 +440,13 @@ static small_arx_status_t small_arx_restart_hold(small_arx_t *s)
 /* What rounding drops from a correction is carried over to the next, or a long memory would stop moving. */
 static inline void small_arx_correct(float *theta, float *carry, const float *gain, float inverse, float e)
 {
-    const float *const old = theta;
     const float step = inverse * e;
     float change;
     float moved;
     for (size_t i = 0u; i < 7u; i++) {
         change = carry[i] + (gain[i] * step);
-        moved = old[i] + change;
-        carry[i] = change - (moved - old[i]);
+        moved = theta[i] + change;
+        carry[i] = change - (moved - theta[i]);
         theta[i] = moved;
     }
 }
@@ -951,11 +982,10 @@ small_arx_status_t small_arx_update(small_arx_t *s, const float phi[SMALL_ARX_N]
 
     /* Forget as the row goes in. */
     const float forgetting = SMALL_ARX_FORGETTING;
-    const float inverse_lambda = 1.0f / forgetting;
     s->span = (forgetting * s->span) + 1.0f;
 
     /* Take in the sample. */
-    inverse = small_arx_factor_observe_row(p, x, 1.0f, inverse_lambda, gain);
+    inverse = small_arx_factor_observe_row(p, x, 1.0f, forgetting, gain);
 
     /* The innovation of a row with a high leverage is the prior's error, and says nothing about the noise. */
     if (SMALL_ARX_RARELY(!(inverse >= SMALL_ARX_USUAL_INVERSE))) {

@@ -100,14 +100,14 @@
 /* The loss of excitation at which a parameter is held, and the highest usual leverage. */
 #define TWO_EQUATIONS_FALL 10.0
 
+/* How much f counts beside the regressor in the limit on leverage. */
+#define TWO_EQUATIONS_F_WEIGHT 2.1073424255447017e-08
+
 /* Past this pivot * phi^2, rounding would decide the gain. */
 #define TWO_EQUATIONS_LEVERAGE_MAX 9.007199254740992e+15
 
 /* The root of the highest leverage. */
 #define TWO_EQUATIONS_ROOT_LEVERAGE_MAX 9.490626562425156e+07
-
-/* The weight of f, beside the regressor, in the limit on leverage. */
-#define TWO_EQUATIONS_PER_ROOT_LEVERAGE_DIFFUSE 2.1073424255447017e-08
 
 /* The outlier threshold, squared. */
 #define TWO_EQUATIONS_SURPRISE_MAX 16.0
@@ -128,7 +128,7 @@
 #define TWO_EQUATIONS_USUAL_INVERSE 0.09090909090909091
 
 /* Below this, the sweep has lost a pivot. */
-#define TWO_EQUATIONS_SOUND_INVERSE 1.232595164407831e-32
+#define TWO_EQUATIONS_SOUND_INVERSE 5.562684646268004e-305
 
 /* A peak of excitation stands for at least this many samples. */
 #define TWO_EQUATIONS_SPAN_MIN 1024.0
@@ -261,7 +261,12 @@ static void two_equations_unpack(const double *p, double *square)
 static inline double two_equations_dot(const double *a, const double *b)
 {
     double sum;
-    sum = (a[0] * b[0]) + (a[1] * b[1]);
+    {
+        double term[2];
+        term[0] = a[0] * b[0];
+        term[1] = a[1] * b[1];
+        sum = term[0] + term[1];
+    }
     return sum;
 }
 
@@ -409,10 +414,17 @@ static void two_equations_age_probe(two_equations_t *s)
 
 static inline double two_equations_prediction(const double *phi, const double *theta)
 {
-    double old[2];
-    old[0] = theta[0];
-    old[1] = theta[1];
-    return two_equations_dot(old, phi);
+    double sum;
+    {
+        double old[2];
+        double term[2];
+        old[0] = theta[0];
+        old[1] = theta[1];
+        term[0] = old[0] * phi[0];
+        term[1] = old[1] * phi[1];
+        sum = term[0] + term[1];
+    }
+    return sum;
 }
 
 static inline void two_equations_count(uint32_t *counter)
@@ -429,104 +441,135 @@ static double two_equations_factor_quadratic(const double *p, const double *phi)
     double sum = 0.0;
     double diagonal;
     double f;
-    double column[TWO_EQUATIONS_N];
-
-    /* Column 0 */
-    column[0] = p[0];
-    f = (column[0] * phi[0]);
-    diagonal = column[0];
-    if (TWO_EQUATIONS_RARELY(!((f * f) <= TWO_EQUATIONS_FALL))) {
-        const double size = two_equations_magnitude(diagonal * phi[0]) + (TWO_EQUATIONS_PER_ROOT_LEVERAGE_DIFFUSE * two_equations_magnitude(f));
-        if (!(size <= TWO_EQUATIONS_ROOT_LEVERAGE_MAX)) {
-            const double shortening = TWO_EQUATIONS_ROOT_LEVERAGE_MAX / size;
-            f *= shortening;
+    double leverage;
+    {
+        double old[2];
+        double term[2];
+        old[0] = p[0];
+        diagonal = p[0];
+        f = old[0] * phi[0];
+        leverage = f * f;
+        if (TWO_EQUATIONS_RARELY(!(leverage <= TWO_EQUATIONS_FALL))) {
+            const double size = two_equations_magnitude(diagonal * phi[0]) + (TWO_EQUATIONS_F_WEIGHT * two_equations_magnitude(f));
+            if (!(size <= TWO_EQUATIONS_ROOT_LEVERAGE_MAX)) {
+                const double shortening = TWO_EQUATIONS_ROOT_LEVERAGE_MAX / size;
+                f *= shortening;
+            }
+            leverage = f * f;
         }
-    }
-    sum += f * f;
-
-    /* Column 1 */
-    column[0] = p[1];
-    column[1] = p[2];
-    f = (column[0] * phi[0]) + (column[1] * phi[1]);
-    diagonal = column[1];
-    if (TWO_EQUATIONS_RARELY(!((f * f) <= TWO_EQUATIONS_FALL))) {
-        const double size = two_equations_magnitude(diagonal * phi[1]) + (TWO_EQUATIONS_PER_ROOT_LEVERAGE_DIFFUSE * two_equations_magnitude(f));
-        if (!(size <= TWO_EQUATIONS_ROOT_LEVERAGE_MAX)) {
-            const double shortening = TWO_EQUATIONS_ROOT_LEVERAGE_MAX / size;
-            f *= shortening;
+        sum += leverage;
+        old[0] = p[1];
+        old[1] = p[2];
+        diagonal = p[2];
+        term[0] = old[0] * phi[0];
+        term[1] = old[1] * phi[1];
+        f = term[0] + term[1];
+        leverage = f * f;
+        if (TWO_EQUATIONS_RARELY(!(leverage <= TWO_EQUATIONS_FALL))) {
+            const double size = two_equations_magnitude(diagonal * phi[1]) + (TWO_EQUATIONS_F_WEIGHT * two_equations_magnitude(f));
+            if (!(size <= TWO_EQUATIONS_ROOT_LEVERAGE_MAX)) {
+                const double shortening = TWO_EQUATIONS_ROOT_LEVERAGE_MAX / size;
+                f *= shortening;
+            }
+            leverage = f * f;
         }
+        sum += leverage;
     }
-    sum += f * f;
     return sum;
 }
 
 /* Divide P by lambda, then observe the row phi with this noise variance. Gives g = P phi in `gain`, and returns
  * 1 / d with d = lambda variance + phi' g, both of the old P. P = S S'. A rotation folds each column of S into
  * the gain; `ratio` becomes its cosine over the root of lambda. */
-static inline double two_equations_factor_observe(double *p, const double *phi, double variance, double inverse_lambda, double *gain)
+static inline double two_equations_factor_observe(double *p, const double *phi, double variance, double forgetting, double *gain)
 {
-    double alpha = variance / inverse_lambda;
+    const double inverse_lambda = 1.0 / forgetting;
+    double alpha = forgetting * variance;
     double ratio = variance;
     double inverse = 0.0;
     double diagonal;
     double f;
     double v;
+    double leverage;
     double multiplier;
+    double drop;
+    double g[TWO_EQUATIONS_N];
     double column[TWO_EQUATIONS_N];
+    {
+        double term[3];
+        column[0] = p[0];
 
-    /* Column 0 */
-    column[0] = p[0];
-    diagonal = column[0];
-    f = (column[0] * phi[0]);
-    if (TWO_EQUATIONS_RARELY(!((f * f) <= TWO_EQUATIONS_FALL))) {
-        const double size = two_equations_magnitude(diagonal * phi[0]) + (TWO_EQUATIONS_PER_ROOT_LEVERAGE_DIFFUSE * two_equations_magnitude(f));
-        if (!(size <= TWO_EQUATIONS_ROOT_LEVERAGE_MAX)) {
-            const double shortening = TWO_EQUATIONS_ROOT_LEVERAGE_MAX / size;
-            diagonal *= shortening;
-            f *= shortening;
+        /* Column 0 */
+        f = column[0] * phi[0];
+        diagonal = column[0];
+        v = f;
+        leverage = f * f;
+        if (TWO_EQUATIONS_RARELY(!(leverage <= TWO_EQUATIONS_FALL))) {
+            const double size = two_equations_magnitude(diagonal * phi[0]) + (TWO_EQUATIONS_F_WEIGHT * two_equations_magnitude(f));
+            if (!(size <= TWO_EQUATIONS_ROOT_LEVERAGE_MAX)) {
+                const double shortening = TWO_EQUATIONS_ROOT_LEVERAGE_MAX / size;
+                f *= shortening;
+                diagonal *= shortening;
+            }
+            v = f;
+            leverage = f * f;
+            if (!(two_equations_square(diagonal) >= TWO_EQUATIONS_PIVOT_MIN)) {
+                alpha = TWO_EQUATIONS_LARGEST;
+            }
         }
-        if (!(two_equations_square(diagonal) >= TWO_EQUATIONS_PIVOT_MIN)) {
-            alpha = TWO_EQUATIONS_LARGEST;
-        }
-    }
-    v = diagonal * f;
-    alpha += f * f;
-    inverse = 1.0 / alpha;
-    ratio = two_equations_root(ratio * inverse);
-    gain[0] = v;
-    p[0] = diagonal * ratio;
-    ratio = alpha * inverse_lambda;
+        alpha += leverage;
+        g[0] = diagonal * v;
+        inverse = 1.0 / alpha;
+        column[0] = p[1];
+        column[1] = p[2];
+        term[0] = ratio * inverse;
 
-    /* Column 1 */
-    column[0] = p[1];
-    column[1] = p[2];
-    diagonal = column[1];
-    f = (column[0] * phi[0]) + (column[1] * phi[1]);
-    multiplier = f * inverse;
-    if (TWO_EQUATIONS_RARELY(!((f * f) <= TWO_EQUATIONS_FALL))) {
-        const double size = two_equations_magnitude(diagonal * phi[1]) + (TWO_EQUATIONS_PER_ROOT_LEVERAGE_DIFFUSE * two_equations_magnitude(f));
-        if (!(size <= TWO_EQUATIONS_ROOT_LEVERAGE_MAX)) {
-            const double shortening = TWO_EQUATIONS_ROOT_LEVERAGE_MAX / size;
-            column[0] *= shortening;
-            diagonal *= shortening;
-            f *= shortening;
-            multiplier = f * inverse;
+        /* Column 1 */
+        term[1] = column[0] * phi[0];
+        ratio = two_equations_root(term[0]);
+        term[0] = column[1] * phi[1];
+        term[2] = diagonal * ratio;
+        f = term[1] + term[0];
+        diagonal = column[1];
+        v = f;
+        ratio = alpha * inverse_lambda;
+        leverage = f * f;
+        p[0] = term[2];
+        if (TWO_EQUATIONS_RARELY(!(leverage <= TWO_EQUATIONS_FALL))) {
+            const double size = two_equations_magnitude(diagonal * phi[1]) + (TWO_EQUATIONS_F_WEIGHT * two_equations_magnitude(f));
+            if (!(size <= TWO_EQUATIONS_ROOT_LEVERAGE_MAX)) {
+                const double shortening = TWO_EQUATIONS_ROOT_LEVERAGE_MAX / size;
+                f *= shortening;
+                column[0] *= shortening;
+                diagonal *= shortening;
+            }
+            v = f;
+            leverage = f * f;
+            if (alpha > TWO_EQUATIONS_LEVERAGE_DIFFUSE) {
+                v = 0.0;
+                leverage = 0.0;
+            }
+            if (!(two_equations_square(diagonal) >= TWO_EQUATIONS_PIVOT_MIN)) {
+                alpha = TWO_EQUATIONS_LARGEST;
+            }
         }
-        if (alpha > TWO_EQUATIONS_LEVERAGE_DIFFUSE) {
-            f = 0.0;
-        }
-        if (!(two_equations_square(diagonal) >= TWO_EQUATIONS_PIVOT_MIN)) {
-            alpha = TWO_EQUATIONS_LARGEST;
-        }
+        alpha += leverage;
+        multiplier = f * inverse;
+        inverse = 1.0 / alpha;
+        drop = g[0] * multiplier;
+        term[0] = ratio * inverse;
+        term[1] = column[0] * v;
+        ratio = two_equations_root(term[0]);
+        g[0] += term[1];
+        term[0] = column[0] - drop;
+        g[1] = diagonal * v;
+        term[0] *= ratio;
+        term[1] = diagonal * ratio;
+        p[1] = term[0];
+        p[2] = term[1];
     }
-    v = diagonal * f;
-    alpha += f * f;
-    inverse = 1.0 / alpha;
-    ratio = two_equations_root(ratio * inverse);
-    p[1] = (column[0] - (gain[0] * multiplier)) * ratio;
-    gain[0] += column[0] * f;
-    gain[1] = v;
-    p[2] = diagonal * ratio;
+    gain[0] = g[0];
+    gain[1] = g[1];
     return inverse;
 }
 
@@ -547,28 +590,46 @@ static void two_equations_feed_probe(two_equations_t *s, const double *phi, cons
     s->probe_theta[1] += gain[1] * step;
 }
 
-/* P += diag(added), as one rank-one update per axis. */
-static void two_equations_factor_add_variances(double *p, const double *added)
+/* Add the drift to the diagonal of P, as one rank-one update per axis. */
+static void two_equations_factor_add_variances(double *p)
 {
-    double a[TWO_EQUATIONS_N];
-    double length;
-    double cosine;
-    double sine;
-    double old;
-    a[0] = two_equations_root(added[0]);
-    length = two_equations_root(two_equations_square(p[0]) + two_equations_square(a[0]));
-    p[0] = length;
-    a[0] = 0.0;
-    a[1] = two_equations_root(added[1]);
-    length = two_equations_root(two_equations_square(p[2]) + two_equations_square(a[1]));
-    cosine = p[2] / length;
-    sine = a[1] / length;
-    p[2] = length;
-    old = p[1];
-    p[1] = (cosine * old) + (sine * a[0]);
-    a[0] = (cosine * a[0]) - (sine * old);
-    length = two_equations_root(two_equations_square(p[0]) + two_equations_square(a[0]));
-    p[0] = length;
+    double a[4];
+    double variance;
+    double length[2];
+    double cosine[2];
+    double sine[2];
+    double turned[2];
+    (void)turned;
+    {
+        double old[3];
+        double term[4];
+        variance = TWO_EQUATIONS_DRIFT;
+        a[3] = two_equations_root(variance);
+        old[0] = p[2];
+        old[1] = p[1];
+        old[2] = p[0];
+        term[0] = two_equations_square(old[0]);
+        term[1] = two_equations_square(a[3]);
+        term[0] += term[1];
+        variance = TWO_EQUATIONS_DRIFT;
+        a[0] = two_equations_root(variance);
+        length[1] = two_equations_root(term[0]);
+        term[0] = two_equations_square(old[2]);
+        cosine[1] = old[0] / length[1];
+        sine[1] = a[3] / length[1];
+        term[1] = old[1] * cosine[1];
+        p[2] = length[1];
+        a[2] = sine[1] * old[1];
+        term[2] = two_equations_square(a[0]);
+        term[3] = two_equations_square(a[2]);
+        term[0] += term[2];
+        p[1] = term[1];
+        length[0] = two_equations_root(term[0]);
+        term[0] = two_equations_square(length[0]);
+        term[0] += term[3];
+        length[1] = two_equations_root(term[0]);
+        p[0] = length[1];
+    }
 }
 
 /* Only absurd data lead here. */
@@ -588,12 +649,19 @@ static two_equations_status_t two_equations_restart_hold(two_equations_t *s)
 
 static inline void two_equations_correct(double *theta, const double *gain, double inverse, double e)
 {
-    double old[2];
-    old[0] = theta[0];
-    old[1] = theta[1];
     const double step = inverse * e;
-    theta[0] = old[0] + (gain[0] * step);
-    theta[1] = old[1] + (gain[1] * step);
+    {
+        double term[2];
+        double old[2];
+        term[0] = gain[0] * step;
+        old[0] = theta[0];
+        old[1] = theta[1];
+        term[0] = old[0] + term[0];
+        term[1] = gain[1] * step;
+        theta[0] = term[0];
+        term[0] = old[1] + term[1];
+        theta[1] = term[0];
+    }
 }
 
 /* 1 / the mean square of f in a column's memory, which the drift limits. */
@@ -1135,7 +1203,16 @@ two_equations_status_t two_equations_update(two_equations_t *s, const double phi
     for (size_t r = 0u; r < 2u; r++) {
         error = error + two_equations_magnitude(e[r]);
         energy = energy + two_equations_square(z[r]);
-        energy = energy + two_equations_square(x[(r * 2u)]) + two_equations_square(x[(r * 2u) + 1u]);
+        {
+            double old[2];
+            double term[2];
+            old[0] = x[(r * 2u)];
+            old[1] = x[(r * 2u) + 1u];
+            term[0] = two_equations_square(old[0]);
+            term[1] = two_equations_square(old[1]);
+            term[0] = energy + term[0];
+            energy = term[0] + term[1];
+        }
     }
     if (TWO_EQUATIONS_RARELY(!(two_equations_magnitude_bits(energy + error) <= two_equations_bits_of(TWO_EQUATIONS_ENERGY_MAX)))) {
         if (two_equations_magnitude_bits(energy + energy) <= two_equations_bits_of(TWO_EQUATIONS_ENERGY_MAX)) {
@@ -1174,9 +1251,7 @@ two_equations_status_t two_equations_update(two_equations_t *s, const double phi
     }
 
     /* The parameters may have drifted since the last sample. */
-    gain[0] = TWO_EQUATIONS_DRIFT;
-    gain[1] = TWO_EQUATIONS_DRIFT;
-    two_equations_factor_add_variances(p, gain);
+    two_equations_factor_add_variances(p);
     s->span = s->span + 1.0;
 
     /* Take in the sample. */

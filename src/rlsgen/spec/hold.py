@@ -180,7 +180,7 @@ def resolve(spec: "Spec") -> HoldConstants | None:
         young=young,
         leverage_max=2 / spec.real.epsilon,
         leverage_diffuse=1 / (2 * spec.real.epsilon),
-        sound_inverse=(spec.real.epsilon / 2) ** 2 if estimator.p0 is None else 1e4 / spec.real.largest,
+        sound_inverse=1e4 / spec.real.largest,
         pivot_min=spec.real.pivot_range[0],
         variance_max=spec.real.pivot_range[1],
     )

@@ -13,7 +13,7 @@ from rlsgen.spec import Spec
 class Dense(Form):
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
-        self._can_repair = spec.settings.bound != "none"
+        self.can_repair = spec.settings.bound != "none"
         self._drop_max = self.real(1 - 4 * spec.real.epsilon)
         self._resolved = self.real(spec.bounds.resolved)
         self._variance_min = constant(spec, spec.bounds.resolved / spec.bounds.energy_max / 4)
@@ -21,26 +21,27 @@ class Dense(Form):
     @abstractmethod
     def downdate(self, square: Array, phi: Array, gain: Array, k: Array, variance: Real) -> Array: ...
 
-    def try_observe(self, p: Array, phi: Array, variance: Real, inverse_lambda: Real) -> tuple[Array, Real]:
+    def try_observe(self, p: Array, phi: Array, variance: Real, forgetting: Real) -> tuple[Array, Real]:
         square = self.triangle.unpack(p)
         gain = total(square * phi)
-        leverage = total(phi * gain)
-        inverse = inverse_lambda / (variance + inverse_lambda * leverage)
+        noise = forgetting * variance
+        alpha = total(phi * gain, noise)
+        inverse = self.one / alpha
         k = gain * inverse
-        if self._can_repair and not (leverage >= 0 and (k * gain < self._drop_max * square.diagonal()).all()):
+        if self.can_repair and not (alpha >= noise and (k * gain < self._drop_max * square.diagonal()).all()):
             return gain, self.zero
-        p[:] = self.triangle.pack(self.downdate(square, phi, gain, k, variance / inverse_lambda)) * inverse_lambda
+        p[:] = self.triangle.pack(self.downdate(square, phi, gain, k, noise)) * (self.one / forgetting)
         return gain, inverse
 
-    def observe(self, p: Array, phi: Array, variance: Real, inverse_lambda: Real) -> tuple[Array, Real]:
-        gain, inverse = self.try_observe(p, phi, variance, inverse_lambda)
-        if abs(inverse) > 0 or not self._can_repair:
+    def observe(self, p: Array, phi: Array, variance: Real, forgetting: Real) -> tuple[Array, Real]:
+        gain, inverse = self.try_observe(p, phi, variance, forgetting)
+        if abs(inverse) > 0 or not self.can_repair:
             return gain, inverse
         level, variances = phi * phi, np.fmax(abs(p[self.triangle.diagonal]), self._variance_min)
         p[:] = 0
         p[self.triangle.diagonal] = np.where(variances * level > self._resolved, self._resolved / level, variances)
         self.was_repaired = True
-        return self.try_observe(p, phi, abs(variance), inverse_lambda)
+        return self.try_observe(p, phi, abs(variance), forgetting)
 
     def observe_axis(self, p: Array, axis: int, variance: Real) -> tuple[Array, Real]:
         return self.observe(p, np.eye(self.n, dtype=self.real)[axis], variance, self.one)

@@ -15,13 +15,19 @@ class Alpha(NamedTuple):
     """The sum lambda variance + phi' P phi, which a sweep builds up column by column from `first` on."""
 
     variance: Real
-    inverse_lambda: Real
+    forgetting: Real
     first: int = 0
+    shares_divisions: bool = False
+    """Whether one division serves each pair of columns."""
 
     def __call__(self, energies: Array) -> tuple[Array, Array]:
         """1 / alpha before each column and after the last, and the ratio by which each column's pivot changes."""
-        alpha = running_sum(np.concatenate(((self.variance / self.inverse_lambda,), energies)))
-        inverse, ratio = 1 / alpha, alpha[:-1] * self.inverse_lambda
+        alpha = running_sum(np.concatenate(((self.forgetting * self.variance,), energies)))
+        inverse, ratio = 1 / alpha, alpha[:-1] * (1 / self.forgetting)
+        if self.shares_divisions:
+            first, second = alpha[1:-1:2], alpha[2::2]
+            shared = 1 / (first * second)
+            inverse[1:-1:2], inverse[2::2] = shared * second, shared * first
         inverse[self.first], ratio[0] = 0, self.variance
         return inverse, ratio * inverse[1:]
 
@@ -33,14 +39,13 @@ class Factored(Form):
         super().__init__(spec)
         self._one_column_back = np.maximum(self.triangle.in_square - 1, 0)
         self._hold = hold = spec.bounds.hold
+        self._shares_divisions = bool(hold and not hold.keeps_p0 and spec.estimator.form != "sqrt")
         if hold:
             self.kept_pivots = constant(spec, spec.bounds.prior)[self.order] * hold.keeps_p0
             self._usual, self.leverage_max, self.pivot_min = constant(
                 spec, (hold.fall, hold.leverage_max, hold.pivot_min)
             )
-            self._leverage_diffuse, self.f_weight, self.root_f_weight = constant(
-                spec, (hold.leverage_diffuse, 1 / hold.leverage_diffuse, hold.leverage_diffuse**-0.5)
-            )
+            self._leverage_diffuse, self.f_weight = constant(spec, (hold.leverage_diffuse, hold.leverage_diffuse**-0.5))
             self.root_leverage_max = constant(spec, hold.leverage_max**0.5)
 
     @abstractmethod
@@ -94,11 +99,11 @@ class Factored(Form):
         taken[[j for j in unusual if before[j] > self._leverage_diffuse]] = 0
         return taken
 
-    def try_observe(self, p: Array, phi: Array, variance: Real, inverse_lambda: Real) -> tuple[Array, Real]:
+    def try_observe(self, p: Array, phi: Array, variance: Real, forgetting: Real) -> tuple[Array, Real]:
         factor, f, unusual = self._projected(p, phi)
         is_sound = all(self.pivots(factor[j, j]) >= self.pivot_min for j in unusual)
-        taken = self._taken(factor, f, unusual, variance / inverse_lambda)
-        p[:], gain, inverse = self.update(factor, f, taken, Alpha(variance, inverse_lambda))
+        taken = self._taken(factor, f, unusual, forgetting * variance)
+        p[:], gain, inverse = self.update(factor, f, taken, Alpha(variance, forgetting, 0, self._shares_divisions))
         return gain[self.column_of], inverse if is_sound else self.zero
 
     def quadratic(self, p: Array, phi: Array) -> Real:

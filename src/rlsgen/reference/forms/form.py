@@ -10,6 +10,7 @@ from rlsgen.spec import Spec
 
 
 class Form(ABC):
+    can_repair = False
     was_repaired = False
     """Set by a repair, and cleared by whoever reports it."""
 
@@ -43,12 +44,12 @@ class Form(ABC):
         return raised
 
     @abstractmethod
-    def try_observe(self, p: Array, phi: Array, variance: Real, inverse_lambda: Real) -> tuple[Array, Real]:
+    def try_observe(self, p: Array, phi: Array, variance: Real, forgetting: Real) -> tuple[Array, Real]:
         """P = (P - g g' / d) / lambda, with g = P phi and d = lambda variance + phi' g. Gives g and 1 / d."""
 
-    def observe(self, p: Array, phi: Array, variance: Real, inverse_lambda: Real) -> tuple[Array, Real]:
+    def observe(self, p: Array, phi: Array, variance: Real, forgetting: Real) -> tuple[Array, Real]:
         """The same, after a repair if the form needs one."""
-        return self.try_observe(p, phi, variance, inverse_lambda)
+        return self.try_observe(p, phi, variance, forgetting)
 
     @abstractmethod
     def observe_axis(self, p: Array, axis: int, variance: Real) -> tuple[Array, Real]: ...

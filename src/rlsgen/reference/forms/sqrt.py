@@ -25,7 +25,7 @@ class SquareRoot(Factored):
         return f * f
 
     def limit(self, factor: Array, phi: Array, f: Array, j: int) -> None:
-        size = abs(factor[j, j] * phi[j]) + self.root_f_weight * abs(f[j])
+        size = abs(factor[j, j] * phi[j]) + self.f_weight * abs(f[j])
         if not size <= self.root_leverage_max:
             shortening = self.root_leverage_max / size
             if p0 := self.kept_pivots[j]:
@@ -60,7 +60,10 @@ class SquareRoot(Factored):
                 if j == axis and lost is not None:
                     length = self.raised(s[j, j], variance / (s[j, j] + length), lost, j)
                 s[j, j] = length
-                s[:j, j], a[:j] = cosine * s[:j, j] + sine * a[:j], cosine * a[:j] - sine * s[:j, j]
+                if j == axis:
+                    s[:j, j], a[:j] = s[:j, j] * cosine, sine * s[:j, j]
+                else:
+                    s[:j, j], a[:j] = cosine * s[:j, j] + sine * a[:j], cosine * a[:j] - sine * s[:j, j]
         p[:] = self.triangle.pack(s)
 
     def to_root(self, p: Array) -> Array:

@@ -22,7 +22,7 @@ class UD(Factored):
         return np.asarray(f * (factor.diagonal() * f))
 
     def limit(self, factor: Array, phi: Array, f: Array, j: int) -> None:
-        size = phi[j] * phi[j] + self.f_weight * (f[j] * f[j])
+        size = np.square(abs(phi[j]) + self.f_weight * abs(f[j]))
         if not factor[j, j] * size <= self.leverage_max:
             limit, p0 = self.leverage_max / size, self.kept_pivots[j]
             factor[j, j] = at_least(limit, at_most(factor[j, j], p0)) if p0 else limit
@@ -46,17 +46,19 @@ class UD(Factored):
     def add_variances(self, p: Array, added: Array, lost: Array | None) -> None:
         factor = self.triangle.unpack(p)
         for axis, remaining in enumerate(added[self.order]):
-            a = np.zeros(self.n, self.real)
-            a[axis] = 1
-            for j in range(axis, -1, -1):
-                pivot = factor[j, j] + (remaining * a[j]) * a[j]
-                if j == axis:
-                    pivot = self.raised(factor[j, j], remaining, lost, j)
-                multiplier = (remaining * a[j]) / pivot
-                remaining *= factor[j, j] / pivot
+            pivot = self.raised(factor[axis, axis], remaining, lost, axis)
+            inverse, a = self.one / pivot, factor[:axis, axis].copy()
+            factor[:axis, axis] -= (remaining * inverse) * a
+            remaining *= factor[axis, axis] * inverse
+            factor[axis, axis] = pivot
+            for j in reversed(range(axis)):
+                weighted = remaining * a[j]
+                pivot = factor[j, j] + weighted * a[j]
+                inverse = self.one / pivot
+                remaining *= factor[j, j] * inverse
                 factor[j, j] = pivot
                 a[:j] -= a[j] * factor[:j, j]
-                factor[:j, j] += multiplier * a[:j]
+                factor[:j, j] += (weighted * inverse) * a[:j]
         p[:] = self.triangle.pack(factor)
 
     def to_root(self, p: Array) -> Array:

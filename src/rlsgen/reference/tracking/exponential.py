@@ -20,8 +20,8 @@ class Exponential(Part):
         self.forget_by(sample, self.factor[0])
 
     def forget_by(self, sample: Sample, forgetting: Real) -> None:
-        sample.forgetting, self.inverse_lambda = forgetting, self.one / forgetting
+        sample.forgetting = self.row_forgetting = forgetting
 
     def on_observe(self, sample: Sample, row: Array) -> tuple[Array, Real]:
-        inverse_lambda, self.inverse_lambda = self.inverse_lambda, self.one
-        return self.form.observe(self.s.p, row, self.one, inverse_lambda)
+        forgetting, self.row_forgetting = self.row_forgetting, self.one
+        return self.form.observe(self.s.p, row, self.one, forgetting)

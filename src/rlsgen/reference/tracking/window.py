@@ -62,12 +62,11 @@ class Window(Part):
 
     def _release(self, row: Array, y: Array) -> bool:
         s, form = self.s, self.form
-        if not form.quadratic(s.p, row) < self._leverage_max:
+        leverage = form.quadratic(s.p, row)
+        if not (leverage < self._leverage_max and (form.variances(s.p) <= (self.one - leverage) * s.cap).all()):
             return False
-        trial = s.p.copy()
-        gain, inverse = form.try_observe(trial, row, -self.one, self.one)
-        if not (inverse < 0 and all(form.variance(trial, i) <= most for i, most in enumerate(s.cap))):
+        gain, inverse = form.try_observe(s.p, row, -self.one, self.one)
+        if form.can_repair and not inverse < 0:
             return False
-        s.p[:] = trial
         s.move(gain, inverse, self._innovations(s.theta, row, y), s.theta)
         return True
