@@ -94,7 +94,7 @@ def main() -> None:
     parser.add_argument("models", nargs="*", default=built_in_names())
     parser.add_argument("--families", type=int, default=5)
     parser.add_argument("--units", type=int, default=20)
-    parser.add_argument("--seed", type=int, default=9000)
+    parser.add_argument("--seed", type=int, default=40000)
     options = parser.parse_args()
     print("| Model | Value | Worst error after work | After a rest | Runs within 5% | Coverage |")
     print("|---|---|--:|--:|--:|--:|")
