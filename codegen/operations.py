@@ -9,7 +9,7 @@ from typing import Literal
 Kind = Literal["load", "arithmetic", "copy", "store"]
 
 _PLACE = r"[A-Za-z_](?:\w|->)*+(?:\[(?:[^][]|\[[^][]*\])*\])?"
-_OPERAND = re.compile(rf"\d[\d.]*(?:e[-+]\d+)?f?|{_PLACE}(?!\()")
+_OPERAND = re.compile(rf"(?<!\w)(?:\d[\d.]*(?:e[-+]\d+)?f?|{_PLACE}(?!\())")
 _ASSIGNMENT = re.compile(rf"({_PLACE}) ([-+*/]?)= ([^;?&]+);")
 _SYMBOLS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 

@@ -48,3 +48,8 @@ def test_no_operation_reads_the_result_just_before_it():
     ]
     assert len(statements) == 5 * 12
     assert len(waits) <= 1
+
+
+def test_a_digit_in_a_function_name_is_no_operand():
+    code = "\n".join(f"q[{i}] = m2_square(p[{i}]);" for i in range(3))
+    assert in_order(code, ["p"], 4, "float", None).count("m2_square(") == 3
