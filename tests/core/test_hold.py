@@ -305,6 +305,17 @@ def test_many_parameters_under_a_short_memory_are_learned_and_held(law, theta0):
         assert theta[-1] == pytest.approx(plant.theta, rel=0.1)
 
 
+@pytest.mark.parametrize("level", [0, 1])
+def test_a_filtered_dynamic_model_lets_go_of_stuck_sensors(level):
+    plant = Plant(37)
+    model = {"output": "y", "arx": {"input": "u", "na": 1, "nb": 1}, "prefilter": {"lowpass": 0.05, "order": 2}}
+    u = level + np.repeat(plant.random.choice([-1, 1], 600), 25)
+    signals = {"u": plant.measured(u, 0.003), "y": plant.measured(signal.lfilter([0, 0.3], [1, -0.8], u), 0.003)}
+    signals["u"][2000:2200] = signals["y"][2000:2200] = 4095
+    spec = Spec(name="hold", sample_time=1, model=model, estimator={"forgetting": 0.99})
+    assert Estimator(spec).run_signals(signals).theta[-1] == pytest.approx([-0.8, 0.3], abs=0.01)
+
+
 def set_point(plant, level):
     return np.r_[np.repeat(plant.random.choice([-1, 1], 200), 25), np.full(6000, level)]
 

@@ -657,7 +657,9 @@ static inline void small_arx_decide_column(small_arx_t *s, size_t j)
     if ((s->fall > (((s->is_behind != 0u) && ((was & 2u) == 0u)) ? SMALL_ARX_FRISCH : SMALL_ARX_FALL_MAX)) && (j >= 1u)) {
         is_weak = 1u;
     }
-    if (((size_t)SMALL_ARX_READS_OUTPUT[j] != 0u) && (s->held_inputs == 3u) && ((was & 2u) == 0u)) {
+
+    /* The lags rest with the inputs. They share one gain, so the later ones also rest with the first. */
+    if (((size_t)SMALL_ARX_READS_OUTPUT[j] != 0u) && ((s->is_behind != 0u) || (s->held_inputs == 3u)) && ((was & 2u) == 0u)) {
         is_weak = 1u;
         found &= ~0x20u;
     }

@@ -30,6 +30,10 @@ class HoldRule(HeldValues):
     def is_young(self) -> bool:
         return bool(self.s.mean_weight[0] > self._young)
 
+    @property
+    def _has_free_input(self) -> bool:
+        return bool(self.hold.dynamics and self.s.held_inputs[0] < self.hold.dynamics.inputs)
+
     def _is_lag(self, j: int) -> bool:
         return bool(self.hold.dynamics and self.hold.dynamics.is_lag[j])
 
@@ -73,7 +77,9 @@ class HoldRule(HeldValues):
         if self.spec.bounds.cyclic:
             is_significant &= output_energy > self._sure * residual
         has_share = self._sure * explained > s.output_power + output_energy
-        is_real = (has_share & (explained > self.frisch * residual)) | (is_strong & bool(self.hold.constants))
+        is_real = (has_share & (explained > self.frisch * residual)) | (
+            is_strong & bool(self.hold.constants or self.hold.dynamics)
+        )
         s.findings[0] |= _any(SIGNIFICANT, is_significant)
         s.findings[0] |= _any(STRONG, is_significant & is_strong) | _any(REAL, is_significant & is_real)
 
@@ -119,7 +125,7 @@ class HoldRule(HeldValues):
         is_beyond_noise = abs(plain * (gap * power)) > self.frisch * residual
         is_costly = cost > self._margin * residual if self.spec.bounds.cyclic else self._is_significant(j, cost)
         is_refuted = bool(s.findings[0] & REAL) & is_costly & is_beyond_noise
-        if self.hold.can_feign_excitation:
+        if self.hold.can_feign_excitation and not self._has_free_input:
             is_refuted &= (cost > self._margin * usual) | ~self.has_shown(j)
         is_refuted |= cost / self._margin**2 > usual
         margin = self.frisch if self.hold.has_lags and s.is_behind[0] else self._margin
@@ -135,7 +141,7 @@ class HoldRule(HeldValues):
         s, hold, was, found = self.s, self.hold, self.held(j), int(self.s.findings[0])
         is_behind = hold.has_lags and s.is_behind[0] and not was & UNPROVEN
         is_weak = j >= hold.constants and s.fall[0] > (self.frisch if is_behind else self._fall_max)
-        if hold.dynamics and self._is_lag(j) and s.held_inputs[0] == hold.dynamics.inputs and not was & UNPROVEN:
+        if self._is_lag(j) and (s.is_behind[0] or not self._has_free_input) and not was & UNPROVEN:
             is_weak, found = True, found & ~AS_GOOD
         if self.is_young:
             found = 0 if was and is_weak else FREE | (found & RISING)
