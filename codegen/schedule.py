@@ -32,13 +32,11 @@ class Schedule:
     axes_per_pass: int
     """How many of a random walk's rank-one updates share one pass over the factor."""
     anchors: bool
-    """Address P from its middle, where offsets from the start of the state would be too long for one instruction."""
+    """Address P from a register of its own, where offsets from the start of the state would be too long for one instruction."""
     copies_columns: bool
     """Read a column into locals first: loads that follow one another are the cheapest."""
     separates_sweeps: bool
     """Keep the sweep over P a function of its own under GCC, which otherwise runs out of registers for its loops."""
-    separates_visits: bool
-    """Keep the hold's rare path a function of its own, so that a small update saves no registers."""
     specialises_axes: bool
     """Make one copy per axis of what acts on a single axis, so that every index is a constant."""
     reorders_early: bool
@@ -64,7 +62,6 @@ class Schedule:
             anchors=is_unrolled and n >= _OFFSETS_RUN_OUT_FROM,
             copies_columns=is_unrolled and n <= _REGISTERS_HOLD_TWO_VECTORS_UP_TO,
             separates_sweeps=not (is_fast or is_unrolled) and bool(spec.bounds.hold),
-            separates_visits="cube" in unrolled and is_fast,
             specialises_axes="cube" in unrolled and spec.settings.is_factored,
             reorders_early=n <= (4 if spec.bounds.hold else 0 if is_bare else 2),
             reloads=is_unrolled and n > 2,

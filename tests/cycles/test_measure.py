@@ -46,3 +46,14 @@ def test_a_program_that_does_not_estimate_is_not_timed():
 
     with pytest.raises(WrongAnswer):
         run(Idle(spec_of(3), "clang"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("compiler", ["clang", pytest.param("gcc", marks=needs_gcc)])
+def test_a_triangle_beyond_one_offset_keeps_its_bits_and_needs_little_stack(compiler):
+    """Only Arm builds address P from its inside."""
+    spec, samples = spec_of(24), samples_of(24, "rich")
+    seen = run(Generated(spec, compiler))
+    theta = Estimator(spec.replace(optimize="size")).run(samples.phi, samples.y).theta[-1]
+    assert seen.state.startswith(theta.astype("<f4").tobytes())
+    assert seen.stack <= 64 + 16 * 24
