@@ -11,7 +11,7 @@ from rlsgen.calls import Array, state_dtype
 from rlsgen.hil import Profiler
 from rlsgen.hil.cores import CORES
 from rlsgen.hil.elf import Elf
-from rlsgen.hil.static_bound import longest_paths
+from rlsgen.hil.static_bound import APART, longest_paths
 from rlsgen.interface import Status
 
 STATE_BYTES = 1 << 18
@@ -81,7 +81,8 @@ def _longest_path(program: Generated) -> int | None:
     fields = state_dtype(program.spec).fields or {}
     cases = [{fields["axis"][1]: axis} for axis in range(program.n)] if "axis" in fields else [{}]
     elf = Elf(program.elf())
-    apart = {address & ~1 for symbol, address in elf.symbols.items() if symbol.partition(".")[0] == "est_project"}
+    stems = ((symbol.partition(".")[0].removeprefix("est_"), address) for symbol, address in elf.symbols.items())
+    apart = {address & ~1: APART[stem] for stem, address in stems if stem in APART}
     paths = longest_paths(elf, CORES[program.core], program.function, 2, cases, apart=apart)
     return max((cycles for status, cycles in paths.items() if not (status or 0) & Status.REPAIRED), default=None)
 
