@@ -32,7 +32,7 @@ class Schedule:
     axes_per_pass: int
     """How many of a random walk's rank-one updates share one pass over the factor."""
     anchors: bool
-    """Address P from a register of its own, where offsets from the start of the state would be too long for one instruction."""
+    """Address P from a register of its own, where offsets from the start of the state would be too long."""
     copies_columns: bool
     """Read a column into locals first: loads that follow one another are the cheapest."""
     separates_sweeps: bool
