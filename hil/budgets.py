@@ -22,10 +22,10 @@ _LABELS = {
 }
 _SOURCES = {"modelled": "modelled from Arm's timings, not measured on a board", "measured": "measured on the board"}
 _FIXES = {
-    "cycles": "use fewer parameters, a cheaper form or bound, or raise the budget",
-    "time": "use fewer parameters, a cheaper form or bound, a faster clock, or raise the budget",
-    "load_cycles": "raise model.decimate, use fewer parameters or a cheaper form, or raise the budget",
-    "load_time": "raise model.decimate, use fewer parameters, a cheaper form or a faster clock, or raise the budget",
+    "cycles": "use fewer parameters, a cheaper floating-point form or bound, or raise the budget",
+    "time": "use fewer parameters, a cheaper floating-point form or bound, a faster clock, or raise the budget",
+    "load_cycles": "raise model.decimate, use fewer parameters, or raise the budget",
+    "load_time": "raise model.decimate, use fewer parameters or a faster clock, or raise the budget",
     "stack": "use fewer parameters, or raise the budget",
     "flash": 'try optimize = "size" and fewer [control] and [diagnostics] functions, or raise the budget',
     "derived_cycles": "derive fewer values, or raise the budget",

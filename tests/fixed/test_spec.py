@@ -28,6 +28,7 @@ SPEC = fixed_plain(2, sample_time=0.01)
         ({"model": {"regressors": ["sin(x0)", "x1"]}}, "sin"),
         ({"model": {"regressors": ["lowpass(x0, 5)", "x1"]}}, "lowpass"),
         ({"model": {"regressors": ["1 / x0", "x1"]}}, "divisor"),
+        ({"model": {"regressors": ["x0", "0 * x1"]}}, "the term of p2 is always 0"),
         ({"model": {"regressors": ["(x0**32)**32", "x1"]}}, "too large or too small"),
         ({"model": {"regressors": ["x0", "X0"]}}, "letter case"),
         ({"model": {"prefilter": {"lowpass": 1e-5}}}, "time constant"),
@@ -46,6 +47,12 @@ SPEC = fixed_plain(2, sample_time=0.01)
 def test_anything_else_is_refused_with_the_reason(changes, words):
     with pytest.raises(BadInput, match=words):
         SPEC.replace(**changes)
+
+
+@pytest.mark.parametrize("square", ["x0 * x0", "x0**2"])
+def test_a_square_is_never_negative_however_it_is_written(square):
+    estimator = Estimator(SPEC.replace(model={"regressors": [f"1 / (1 + {square})", "x1"]}))
+    assert not estimator.step(x0=-16, x1=1, y=1) & Status.REJECTED
 
 
 def test_the_ranges_stay_in_a_spec_of_another_precision_and_in_its_text():

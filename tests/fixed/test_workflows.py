@@ -5,7 +5,7 @@ import pytest
 from fixed_specs import fixed, fixed_plain, random_fixed_spec
 from scipy.signal import lfilter
 
-from rlsgen import Estimator
+from rlsgen import BadInput, Estimator
 from rlsgen.analysis.accuracy import check_accuracy
 from rlsgen.analysis.rows import log_scenario
 from rlsgen.workflows.init import Request, init
@@ -47,6 +47,32 @@ def test_init_gives_a_small_difference_its_own_range_and_a_divisor_one_sign(tmp_
     assert list(draft.spec.ranges.regressors) == ["p1"]
     assert draft.spec.formats.signals["v"].low > 0
     assert Estimator(draft.spec).run_signals(noisy).theta[-1] == pytest.approx([2, 0.01, 10], rel=0.01)
+
+
+def slow_plant(seed, offset):
+    """Its lags' terms cancel to a part in 2,000, and the input's is tiny beside them."""
+    random, a = np.random.default_rng(seed), np.poly([0.99, 0.95])
+    u = np.repeat(random.choice([-1.0, 1], 27), 150)[:4000]
+    y = lfilter([0, 0.0015], a, u) + offset
+    return {"u": u + 0.003 * random.normal(size=4000), "y": y + 0.01 * random.normal(size=4000)}
+
+
+@pytest.mark.parametrize(("offset", "is_resolved"), [(0, True), (25, False), (600, False)])
+def test_a_slow_plant_passes_only_where_its_small_term_is_resolved(tmp_path, offset, is_resolved):
+    columns, request = slow_plant(1, offset), Request("y", (), ["u"], 2, [1], [1], True)
+    draft = init(written(tmp_path / "log.csv", **columns), request, tmp_path / "est.toml", precision="fixed32")
+    b0, exact = (
+        Estimator(spec).run_signals(columns).theta[500:, 2]
+        for spec in (draft.spec, draft.spec.replace(precision="float64"))
+    )
+    assert draft.accuracy.passed == (b0 == pytest.approx(exact, rel=0.01)) == is_resolved
+    assert draft.spec.ranges.signals["u"] == [-1.3, 1.3]
+
+
+def test_init_names_a_function_that_integers_lack(tmp_path):
+    log = written(tmp_path / "log.csv", **slow_plant(0, 0))
+    with pytest.raises(BadInput, match="sin"):
+        init(log, Request("y", ["sin(u)", "y[-1]"]), tmp_path / "est.toml", precision="fixed32")
 
 
 def verdict_on(spec, noise=0.01):

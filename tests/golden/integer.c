@@ -91,9 +91,7 @@ static inline uint32_t integer_make_room(integer_t *s)
         s->residual_sum[0] = (s->residual_sum[0] >> 2u) | ((s->residual_sum[1] & 3u) << 30u);
         s->residual_sum[1] >>= 2u;
         s->energy = (s->energy + 3u) >> 2u;
-        if (s->shift < 11u) {
-            s->shift++;
-        }
+        s->shift = (s->shift < 11u) ? (s->shift + 1u) : 11u;
         return 1u;
     }
     return 0u;

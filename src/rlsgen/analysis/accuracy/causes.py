@@ -3,7 +3,7 @@
 import numpy as np
 
 from rlsgen.analysis.accuracy.checkpoints import Checkpoint, Distance
-from rlsgen.analysis.accuracy.fixed import MORE_RESOLUTION, parameters_out_of_range
+from rlsgen.analysis.accuracy.fixed import MORE_RESOLUTION, is_unresolved, parameters_out_of_range
 from rlsgen.analysis.accuracy.rests import HoldError, Move
 from rlsgen.analysis.accuracy.rounding import QuantisationLoss
 from rlsgen.analysis.least_squares.identifiability import BatchFit
@@ -101,12 +101,12 @@ def rounding(at: Checkpoint) -> Problem:
 
 def beyond_precision(fit: BatchFit) -> Problem | None:
     spec = fit.spec
-    if fit.condition * spec.real.epsilon < 0.03:
+    if fit.condition < (resolved := 0.03 / spec.real.epsilon):
         return None
     return Problem(
         "ill-conditioned",
         f"the regressors are too much alike for {spec.precision} to tell apart: their condition number is "
-        f"{fit.condition:.1e}, and {spec.precision} resolves about {1 / spec.real.epsilon:.0e}",
+        f"{fit.condition:.1e}, and {spec.precision} resolves about {resolved:.0e}",
         _more_digits(spec),
     )
 
@@ -173,6 +173,12 @@ def held_moved(spec: Spec, move: Move) -> Problem:
 
 def wrong_value_held(error: HoldError) -> Problem:
     spec = error.last.fit.spec
+    if spec.is_fixed and (is_lost := error.last.held & is_unresolved(error.last.fit)).any():
+        cause = (
+            f"from row {error.first.row:,} on, what tells {names(spec, is_lost)} from the other parameters is lost in "
+            f"rounding, which puts the predictions off by {error.size:.3g} times the noise"
+        )
+        return Problem("ill-conditioned", cause, MORE_RESOLUTION)
     fix = "excite the plant more strongly"
     if spec.bounds.hold and spec.bounds.hold.starts_held:
         fix = f"correct estimator.theta0, or {fix}"

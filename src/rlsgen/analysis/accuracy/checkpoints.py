@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import numpy.linalg as la
 
-from rlsgen.analysis.accuracy.fixed import counts_floor, is_at_edge
+from rlsgen.analysis.accuracy.fixed import counts_floor, is_at_edge, least_parameter
 from rlsgen.analysis.accuracy.rounding import EMPTIED, release_loss, rounding_floor
 from rlsgen.analysis.least_squares.identifiability import ANALYSIS_RESOLUTION, FEWEST_SPARE_ROWS, Axes, BatchFit
 from rlsgen.analysis.least_squares.oracle import oracle_for
@@ -139,8 +139,10 @@ def _compare(row: int, fit: BatchFit, guards: Status, history: Array, held: Arra
 
     def floor(of: Axes) -> Array:
         highest = np.maximum(fit.error_unit, HIGHEST_FLOOR * of.gains[:, None] * size)
-        own = counts_floor(fit, of, history) if spec.is_fixed else rounding_floor(fit, of, history, background)
-        return np.asarray(np.minimum(own, highest))
+        if spec.is_fixed:
+            of_each = np.maximum(fit.error_unit, HIGHEST_FLOOR * least_parameter(fit, of, fit.estimate + shift))
+            return np.asarray(np.minimum(counts_floor(fit, of, history), np.minimum(highest, of_each)))
+        return np.asarray(np.minimum(rounding_floor(fit, of, history, background), highest))
 
     own_floor, data_floor = np.abs(axes.left.T @ free @ axes.left) @ floor(axes), floor(data_axes)
 

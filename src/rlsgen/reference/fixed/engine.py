@@ -85,7 +85,7 @@ class FixedEngine:
     def _is_reachable(self, s: Words) -> bool:
         """Whether it has the bounds that keep an update from overflowing."""
         n, constants, starts, energy = self.spec.regression.n, self.spec.fixed_constants, self._qr.starts, s.energy[0]
-        if not (FULL_SCALE // 2 <= s.gain[0] < FULL_SCALE and 1 <= s.shift[0] <= constants.last_shift):
+        if not (FULL_SCALE // 2 <= s.gain[0] < FULL_SCALE and 1 <= s.shift[0] <= constants.most_shift):
             return False
         lengths = (
             sum((abs(s.factor[start + k - j]) >> 15) ** 2 for j, start in enumerate(starts[: k + 1]))

@@ -112,6 +112,9 @@ def resolve(spec: "Spec") -> Formats:
         [fx.checked(x, *ends) if ends else x for x, ends in zip(row, row_ranges, strict=True)] for row in front.rows
     ]
 
+    for key, column in zip((*model.parameters, "the output"), zip(*rows, strict=True), strict=True):
+        if not any(x.size for x in column):
+            raise fx.Unscalable(f"within the signals' ranges, the term of {key} is always 0", "drop it, or widen them")
     *steps, output_step = (fx.finest_step(max(x.largest for x in column)) for column in zip(*rows, strict=True))
     reaches = [max(-low, high) * step * fx.FULL_SCALE for (low, high), step in zip(limits.values(), steps, strict=True)]
     prediction_step = max(output_step, fx.finest_step(max(*reaches, sum(reaches) / TERMS_OVER_FULL_SCALE)))
@@ -138,6 +141,11 @@ def resolve(spec: "Spec") -> Formats:
 
 
 def lowered(node: ex.Node, sources: Mapping[str, Fixed]) -> Fixed:
+    value = _lowered(node, sources)
+    return fx.constant(value.low * value.step) if value.low == value.high else value
+
+
+def _lowered(node: ex.Node, sources: Mapping[str, Fixed]) -> Fixed:
     match node:
         case ex.Constant(value):
             return fx.constant(value)
@@ -186,8 +194,8 @@ def _signal(name: str, given: Interval | SignalRange) -> Fixed:
     key = f"ranges.signals.{name}"
     low, high = _interval(key, given)
     step = given.step if isinstance(given, SignalRange) else fx.finest_step(max(-low, high))
-    if max(-low, high) / step > fx.ROOM or high - low < step:
-        fix = "use a step in which the range has at least one and at most 1e9 counts, or leave it out"
+    if max(-low, high) / step > fx.ROOM or round(low / step) == round(high / step):
+        fix = "use a step in which the range has at least two and at most 1e9 counts, or leave it out"
         raise BadInput(out_of_range(key, f"a step of {step:g} does not suit the range {low:g} to {high:g}", fix))
     return Fixed("read", step, round(low / step), round(high / step), name=name)
 

@@ -36,7 +36,10 @@ class Fixed:
     def __post_init__(self) -> None:
         if not STEPS[0] < self.step < STEPS[1]:
             raise Unscalable("a value is too large or too small for any format", "change the signals' units")
-        assert self.size <= LARGEST
+        if self.size > LARGEST:
+            raise Unscalable(
+                "a part of an expression is lost in rounding", "drop that part, or narrow its signals' ranges"
+            )
 
     @property
     def size(self) -> int:
@@ -170,7 +173,7 @@ def multiplied(a: Fixed, b: Fixed) -> Fixed:
     for one, other in ((a, b), (b, a)):
         if one.low == one.high:
             return scaled(other, one.low * one.step)
-    return _product(normalised(a), normalised(b))
+    return raised(a, 2) if a == b else _product(normalised(a), normalised(b))
 
 
 def raised(x: Fixed, exponent: int) -> Fixed:
@@ -188,7 +191,10 @@ def divided(a: Fixed, b: Fixed) -> Fixed:
     b = normalised(b)
     least = max(b.low, -b.high)
     if least < FULL_SCALE >> 16:
-        raise Unscalable("a divisor's range comes too near zero", "narrow the ranges of its signals, or use max()")
+        raise Unscalable(
+            "a divisor's range includes zero, or its ends are over 30,000 to 1 apart",
+            "narrow the ranges of its signals, or use max()",
+        )
     if b.low == b.high:
         return scaled(a, 1 / (b.low * b.step))
     a = rescaled(a, finest_step(a.largest, a.step, least * (ROOM / FULL_SCALE) - 2))

@@ -17,7 +17,7 @@ from rlsgen.analysis.logs import Log, read_log
 from rlsgen.analysis.logs.names import Entry, unit_of
 from rlsgen.analysis.masks import stretches
 from rlsgen.calls import Columns, step_calls
-from rlsgen.errors import suggestion
+from rlsgen.errors import BadInput, suggestion
 from rlsgen.estimator import Estimator
 from rlsgen.models import ReadyModel, refusal
 from rlsgen.runner import DerivedValue
@@ -62,6 +62,10 @@ class TunedModel:
 def init_model(
     log: Path, request: ModelRequest, path: Path, name: str | None, precision: str | None, force: bool
 ) -> TunedModel:
+    if precision == "fixed32":
+        raise BadInput(
+            "a ready model's physical values need floating point; for fixed32, use --output and --input or --regressor"
+        )
     check_new_spec(path, [log], force)
     protect_inputs(path, [ReadyModel(request.model).path])
     tuned = tune_model(read_log(log), request, name or name_from(path), precision)

@@ -86,9 +86,9 @@ def _derived(spec: Spec) -> Table:
 
 def _ranges(spec: Spec) -> Table:
     reasons = {
-        "signals": "Twice the largest size in the log, and four times for the output. Beyond it, a sample is rejected. "
+        "signals": "Beyond its range a sample is rejected, so cover what can occur. A wider one costs resolution. "
         "To pass a converter's counts, write { range = [low, high], step = what one count stands for }.",
-        "parameters": "Four times the fit, or enough to explain the whole output. An estimate stops at the edge.",
+        "parameters": "At least twice the fit. An estimate stops at the edge.",
         "regressors": _OWN_RANGE,
     }
     ranges, given = tomlkit.table(is_super_table="output" not in spec.as_dict()["ranges"]), spec.as_dict()["ranges"]
@@ -131,6 +131,8 @@ def _estimator(spec: Spec, warm_start: str, theta: list[float]) -> Table:
     why = (
         "A factor of 1 forgets nothing." if spec.estimator.forgetting == 1 else "This one sheds the prefilter's start."
     )
+    if spec.is_fixed:
+        why = "Rounding grows with the memory, so check a longer one with rlsgen verify."
     add_entry(
         table, "forgetting", spec.estimator.forgetting, f"How changes are followed: rlsgen tune chooses this. {why}"
     )

@@ -35,7 +35,7 @@ def write_run_report(path: Path, inputs: Inputs, findings: Sequence[str], errors
 
 def _start(inputs: Inputs) -> Page:
     spec, samples = inputs.spec, sum(map(sample_count, inputs.scenarios))
-    parts = [f"n = {spec.regression.n}", f"{spec.estimator.form} form", spec.precision]
+    parts = [f"n = {spec.regression.n}", "QR form" if spec.is_fixed else f"{spec.estimator.form} form", spec.precision]
     if spec.settings.forgetting < 1:
         parts.append(f"λ = {spec.settings.forgetting:.7g}")
     parts.append(f"{samples:,} samples " + ("of built-in scenarios" if inputs.columns is None else "of a log"))

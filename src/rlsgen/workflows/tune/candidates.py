@@ -47,6 +47,11 @@ class Candidate:
         return self.spec.estimator.form
 
     @property
+    def form_name(self) -> str:
+        """As it is shown: fixed32 has one form, and no key for it."""
+        return "qr" if self.spec.is_fixed else self.form
+
+    @property
     def law(self) -> str:
         return self.spec.settings.tracking or "gradient"
 
@@ -64,7 +69,7 @@ class Candidate:
 
     @property
     def label(self) -> str:
-        return f"{self.law} {self.form}, {self.setting}"
+        return f"{self.law} {self.form_name}, {self.setting}"
 
 
 def as_written(spec: Spec) -> Candidate:

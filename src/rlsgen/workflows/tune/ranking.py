@@ -67,7 +67,7 @@ class Entry:
     def as_json(self) -> dict[str, Any]:
         candidate, settling = self.candidate, self.settling
         return {
-            "form": candidate.form,
+            "form": candidate.form_name,
             "law": candidate.law,
             "setting": candidate.setting,
             "estimator": candidate.spec.as_dict().get("estimator", {}),

@@ -24,7 +24,7 @@ def table_row(entry: Entry) -> tuple[str, ...]:
     ]
     return (
         candidate.law,
-        candidate.form,
+        candidate.form_name,
         candidate.setting,
         "-" if math.isnan(candidate.memory) else "all" if math.isinf(candidate.memory) else f"{candidate.memory:,.0f}",
         "-" if entry.has_diverged else f"{entry.error:.4g}",
@@ -144,7 +144,7 @@ def _budget(forms: Sequence[Entry]) -> Iterator[str]:
     has_two_laws = len({entry.candidate.law for entry in forms} & set(LAWS)) > 1
     for fits, heading in ((True, "Within"), (False, "Over"), (None, "Not fully checked against")):
         names = [
-            f"{entry.candidate.law} " * has_two_laws + f"{entry.candidate.form} ({entry.budget.summary})"
+            f"{entry.candidate.law} " * has_two_laws + f"{entry.candidate.form_name} ({entry.budget.summary})"
             for entry in forms
             if entry.budget and entry.fits is fits
         ]
