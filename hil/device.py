@@ -11,7 +11,6 @@ from urllib.parse import quote
 import numpy as np
 
 from rlsgen.calls import Array, Calls, Trace, converted
-from rlsgen.declarations import QUEUE_FLAGS
 from rlsgen.errors import BadInput, TargetUnreachable
 from rlsgen.hil import frames
 from rlsgen.hil.boards import EMULATED
@@ -27,7 +26,7 @@ from rlsgen.spec import Spec
 
 STACK_UNKNOWN = 0xFFFF_FFFF
 EXCHANGE_BYTES = 1 << 19
-BETWEEN_UPDATES = "acquire without rows"
+BETWEEN_UPDATES = "acquire within an interval"
 GUARDED = ("the state", "an input", "an output")
 """By their bits in the firmware's report."""
 
@@ -138,7 +137,8 @@ class Device(Runner):
         self.histograms[name].update(cycles)
         self.cycles = cycles[-1] or None
         if name == "acquire":
-            self.histograms[BETWEEN_UPDATES].update(compress(cycles, replies["returned"] & ~np.uint32(QUEUE_FLAGS)))
+            is_between = replies["returned"] & np.uint32(Status.DECIMATED | Status.REJECTED)
+            self.histograms[BETWEEN_UPDATES].update(compress(cycles, is_between))
 
     def _fetch(self, name: str) -> np.void:
         message = self._messages[name]

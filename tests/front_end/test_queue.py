@@ -11,7 +11,8 @@ import pytest
 from rlsgen import BadInput, Estimator, Spec, Status
 from rlsgen.calls import Calls, Scenario, calls_of
 from rlsgen.codegen.render import render
-from rlsgen.hil import Connection, check_hil
+from rlsgen.hil import Connection, check_hil, connect
+from rlsgen.hil.device import BETWEEN_UPDATES
 from rlsgen.hil.image import Firmware
 from rlsgen.hil.static_bound import bound_of
 
@@ -98,6 +99,13 @@ def test_both_halves_have_a_static_bound_when_optimised_for_size():
     spec = SPLIT.replace(optimize="size", model={"arx": {"input": "u", "na": 3, "nb": 3}}, diagnostics=None)
     firmware = Firmware(spec, Connection(compiler="arm-none-eabi-gcc"))
     assert bound_of(firmware, "acquire").cycles < bound_of(firmware, "process").cycles
+
+
+def test_a_call_that_ends_an_interval_while_warming_up_counts_as_its_last():
+    with connect(SPLIT, Connection()) as device:
+        device.replay(calls_of(SPLIT, "acquire", signals=signals(SPLIT, 9)))
+        assert device.histograms[BETWEEN_UPDATES].total() == 6
+        assert max(device.histograms[BETWEEN_UPDATES]) <= bound_of(device.firmware, "acquire", {0, 1}).cycles
 
 
 def test_the_budget_judges_the_interrupt_and_the_whole_load():

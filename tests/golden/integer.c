@@ -116,7 +116,7 @@ static inline int32_t integer_larger(int32_t a, int32_t b)
 /* The shift that brings a value from 1 to 2^30 - 1 into [2^29, 2^30). */
 static inline uint32_t integer_headroom(uint32_t value)
 {
-    static const uint_least8_t of_four_bits[16] = {30u, 29u, 28u, 28u, 27u, 27u, 27u, 27u, 26u, 26u, 26u, 26u, 26u, 26u, 26u, 26u};
+    static const uint_least8_t integer_zeros_table[16] = {30u, 29u, 28u, 28u, 27u, 27u, 27u, 27u, 26u, 26u, 26u, 26u, 26u, 26u, 26u, 26u};
     uint32_t dropped = 0u;
     if ((value >> 16u) != 0u) {
         dropped = 16u;
@@ -127,7 +127,7 @@ static inline uint32_t integer_headroom(uint32_t value)
     if (((value >> dropped) >> 4u) != 0u) {
         dropped += 4u;
     }
-    return of_four_bits[value >> dropped] - dropped;
+    return integer_zeros_table[value >> dropped] - dropped;
 }
 
 /* (tangent * x + dither) / 2^16, rounded down. */

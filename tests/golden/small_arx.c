@@ -774,7 +774,7 @@ static void small_arx_put_real(uint8_t *bytes, float value)
 static uint32_t small_arx_crc32(const uint8_t *block, size_t length)
 {
     /* The CRC of each four bits, for the reflected polynomial 0xEDB88320. */
-    static const uint32_t of_four_bits[16] = {
+    static const uint32_t small_arx_crc_table[16] = {
         0x00000000u, 0x1DB71064u, 0x3B6E20C8u, 0x26D930ACu,
         0x76DC4190u, 0x6B6B51F4u, 0x4DB26158u, 0x5005713Cu,
         0xEDB88320u, 0xF00F9344u, 0xD6D6A3E8u, 0xCB61B38Cu,
@@ -783,8 +783,8 @@ static uint32_t small_arx_crc32(const uint8_t *block, size_t length)
     uint32_t crc = 0xFFFFFFFFu;
     for (size_t i = 0u; i < length; i++) {
         crc ^= block[i];
-        crc = (crc >> 4u) ^ of_four_bits[crc & 15u];
-        crc = (crc >> 4u) ^ of_four_bits[crc & 15u];
+        crc = (crc >> 4u) ^ small_arx_crc_table[crc & 15u];
+        crc = (crc >> 4u) ^ small_arx_crc_table[crc & 15u];
     }
     return ~crc;
 }

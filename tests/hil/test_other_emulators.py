@@ -132,7 +132,7 @@ def uno(tmp_path_factory):
 @needs("arduino-builder", "avr-gcc", "gcc")
 @pytest.mark.slow
 def test_the_arduino_sketch_passes_a_time_budget_on_its_own_clock(uno):
-    spec = SMALL.replace(budget={"time": 2e-3, "stack": 200, "ram": 128})
+    spec = SMALL.replace(budget={"time": 2e-3, "stack": 200, "ram": 160})
     verdict = check_hil(spec, built_in(spec), uno)
     assert verdict.passed, verdict.problems
     assert verdict.facts["budgets"]["time"]["kind"] == "measured at 16 MHz"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from rlsgen.spec.fixed.values import FULL_SCALE
-from rlsgen.spec.hold import FALL, FRISCH, MARGIN, SURE
+from rlsgen.spec.hold import FALL, FRISCH, LONGEST_PEAK, MARGIN, SURE
 
 if TYPE_CHECKING:
     from rlsgen.spec.document import Spec
@@ -17,8 +17,6 @@ UNRESOLVED = 4
 NO_PEAK = -32 * OCTAVE
 PLAIN_MOTION = 1 / 16
 """Of a regressor's range. No sensor is that noisy, so a theta0 gives way to it."""
-LONGEST_PEAK = 1024
-"""Samples. Under a longer memory, excitation that lasts this long counts in full."""
 
 
 def octaves(ratio: float) -> int:
