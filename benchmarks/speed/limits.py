@@ -22,7 +22,6 @@ UNMET = {
     },
     "clang": {
         *(f"default worst, n={n}" for n in (2, 4, 8, 16)),
-        *(f"default typical, n={n}" for n in (2, 4)),
         *(f"size flash, n={n}" for n in (3, 64)),
         "size stack, n=3",
         "M0+ fixed32, n=2",

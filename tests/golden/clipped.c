@@ -174,14 +174,19 @@ static inline uint32_t clipped_bits_of(float value)
     return bits;
 }
 
-/* These rise with the magnitude, and infinity and NaN come after every finite number. */
-static inline uint32_t clipped_magnitude_bits(float value)
+/* These rise with a value that is not negative, and infinity and NaN come after every finite one. */
+static inline uint32_t clipped_size_bits(float value)
 {
     uint32_t bits = clipped_bits_of(value);
 #if defined(__GNUC__)
     __asm__("" : "+r"(bits)); /* A compiler that assumes there is no NaN would see through the copy. */
 #endif
-    return bits & 0x7FFFFFFFu;
+    return bits;
+}
+
+static inline uint32_t clipped_magnitude_bits(float value)
+{
+    return clipped_size_bits(value) & 0x7FFFFFFFu;
 }
 
 static inline float clipped_prediction(const float *phi, const float *theta)
@@ -824,8 +829,8 @@ clipped_status_t clipped_update(clipped_t *s, const float phi[CLIPPED_N], float 
     for (size_t i = 0u; i < 3u; i++) {
         energy += clipped_square(x[i]);
     }
-    if (CLIPPED_RARELY(!(clipped_magnitude_bits(energy + error) <= clipped_bits_of(CLIPPED_ENERGY_MAX)))) {
-        if (clipped_magnitude_bits(energy + energy) <= clipped_bits_of(CLIPPED_ENERGY_MAX)) {
+    if (CLIPPED_RARELY(!(clipped_size_bits(energy + error) <= clipped_bits_of(CLIPPED_ENERGY_MAX)))) {
+        if (clipped_size_bits(energy + energy) <= clipped_bits_of(CLIPPED_ENERGY_MAX)) {
             /* The sample is sound, so the estimate is absurd, and would lock every later sample out. */
             clipped_restart_estimate(s);
             clipped_count(&s->rejected);

@@ -166,14 +166,19 @@ static inline uint32_t dense_window_bits_of(float value)
     return bits;
 }
 
-/* These rise with the magnitude, and infinity and NaN come after every finite number. */
-static inline uint32_t dense_window_magnitude_bits(float value)
+/* These rise with a value that is not negative, and infinity and NaN come after every finite one. */
+static inline uint32_t dense_window_size_bits(float value)
 {
     uint32_t bits = dense_window_bits_of(value);
 #if defined(__GNUC__)
     __asm__("" : "+r"(bits)); /* A compiler that assumes there is no NaN would see through the copy. */
 #endif
-    return bits & 0x7FFFFFFFu;
+    return bits;
+}
+
+static inline uint32_t dense_window_magnitude_bits(float value)
+{
+    return dense_window_size_bits(value) & 0x7FFFFFFFu;
 }
 
 static inline float dense_window_prediction(const float *phi, const float *theta)
@@ -476,17 +481,17 @@ dense_window_status_t dense_window_update(dense_window_t *s, const float phi[DEN
     float energy;
     float error;
     error = dense_window_magnitude(e[0]);
-    energy = dense_window_square(z[0]);
     {
         float term[2];
+        energy = dense_window_square(z[0]);
         term[0] = dense_window_square(x[0]);
         term[1] = dense_window_square(x[1]);
-        DENSE_WINDOW_DONE2(term[0], term[1]);
+        DENSE_WINDOW_DONE3(energy, term[0], term[1]);
         term[0] = energy + term[0];
         energy = term[0] + term[1];
     }
-    if (DENSE_WINDOW_RARELY(!(dense_window_magnitude_bits(energy + error) <= dense_window_bits_of(DENSE_WINDOW_ENERGY_MAX)))) {
-        if (dense_window_magnitude_bits(energy + energy) <= dense_window_bits_of(DENSE_WINDOW_ENERGY_MAX)) {
+    if (DENSE_WINDOW_RARELY(!(dense_window_size_bits(energy + error) <= dense_window_bits_of(DENSE_WINDOW_ENERGY_MAX)))) {
+        if (dense_window_size_bits(energy + energy) <= dense_window_bits_of(DENSE_WINDOW_ENERGY_MAX)) {
             /* The sample is sound, so the estimate is absurd, and would lock every later sample out. */
             dense_window_restart_estimate(s);
             dense_window_count(&s->rejected);

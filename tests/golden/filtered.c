@@ -253,14 +253,19 @@ static inline uint32_t filtered_bits_of(float value)
     return bits;
 }
 
-/* These rise with the magnitude, and infinity and NaN come after every finite number. */
-static inline uint32_t filtered_magnitude_bits(float value)
+/* These rise with a value that is not negative, and infinity and NaN come after every finite one. */
+static inline uint32_t filtered_size_bits(float value)
 {
     uint32_t bits = filtered_bits_of(value);
 #if defined(__GNUC__)
     __asm__("" : "+r"(bits)); /* A compiler that assumes there is no NaN would see through the copy. */
 #endif
-    return bits & 0x7FFFFFFFu;
+    return bits;
+}
+
+static inline uint32_t filtered_magnitude_bits(float value)
+{
+    return filtered_size_bits(value) & 0x7FFFFFFFu;
 }
 
 /* For a column that is not held. */
@@ -568,30 +573,31 @@ static filtered_status_t filtered_restart_hold(filtered_t *s)
 /* What rounding drops from a correction is carried over to the next, or a long memory would stop moving. */
 static inline void filtered_correct(float *theta, float *carry, const float *gain, float inverse, float e)
 {
-    const float step = inverse * e;
+    float step;
     float change;
     float moved;
     {
-        float term[3];
         float old[5];
-        term[0] = gain[0] * step;
+        float term[3];
+        step = inverse * e;
         old[0] = carry[0];
         old[1] = theta[0];
         old[2] = carry[1];
         old[3] = theta[1];
         FILTERED_DONE4(old[0], old[1], old[2], old[3]);
+        term[0] = gain[0] * step;
+        term[1] = gain[1] * step;
+        FILTERED_DONE2(term[0], term[1]);
         change = old[0] + term[0];
-        term[0] = gain[1] * step;
-        FILTERED_DONE2(change, term[0]);
         moved = old[1] + change;
-        term[1] = moved - old[1];
+        term[0] = moved - old[1];
         term[2] = gain[2] * step;
-        FILTERED_DONE2(term[1], term[2]);
-        term[1] = change - term[1];
+        FILTERED_DONE2(term[0], term[2]);
+        term[0] = change - term[0];
         theta[0] = moved;
-        change = old[2] + term[0];
-        FILTERED_DONE2(term[1], change);
-        carry[0] = term[1];
+        change = old[2] + term[1];
+        FILTERED_DONE2(term[0], change);
+        carry[0] = term[0];
         moved = old[3] + change;
         old[0] = carry[2];
         old[1] = theta[2];
@@ -967,7 +973,7 @@ static inline filtered_status_t filtered_front_end(filtered_t *s, const filtered
 {
     /* A signal that is not finite must not enter a filter. */
     const float size = filtered_magnitude(in->torque) + filtered_magnitude(in->w) + filtered_magnitude(in->angle);
-    if (FILTERED_RARELY(!(filtered_magnitude_bits(size) <= filtered_bits_of(FILTERED_SAMPLE_MAX)))) {
+    if (FILTERED_RARELY(!(filtered_size_bits(size) <= filtered_bits_of(FILTERED_SAMPLE_MAX)))) {
         s->run_1 = 0u;
         s->phase = 0u;
         s->sums[0] = 0.0f;
@@ -1016,7 +1022,7 @@ static inline filtered_status_t filtered_front_end(filtered_t *s, const filtered
     }
     const float term_size = filtered_magnitude(term0) + filtered_magnitude(term1) + filtered_magnitude(term2) + filtered_magnitude(term3)
         + filtered_magnitude(term4);
-    if (FILTERED_RARELY(!(filtered_magnitude_bits(term_size) <= filtered_bits_of(FILTERED_SAMPLE_MAX)))) {
+    if (FILTERED_RARELY(!(filtered_size_bits(term_size) <= filtered_bits_of(FILTERED_SAMPLE_MAX)))) {
         s->phase = 0u;
         s->sums[0] = 0.0f;
         s->sums[1] = 0.0f;
@@ -1057,7 +1063,7 @@ static inline filtered_status_t filtered_front_end(filtered_t *s, const filtered
     /* Filter every column alike. A sum of valid equations is a valid equation. */
     const float row_size = filtered_magnitude(phi[0]) + filtered_magnitude(phi[1]) + filtered_magnitude(phi[2]) + filtered_magnitude(phi[3])
         + filtered_magnitude(y[0]);
-    if (FILTERED_RARELY(!(filtered_magnitude_bits(row_size) <= filtered_bits_of(FILTERED_SAMPLE_MAX)))) {
+    if (FILTERED_RARELY(!(filtered_size_bits(row_size) <= filtered_bits_of(FILTERED_SAMPLE_MAX)))) {
         filtered_count(&s->rejected);
         return FILTERED_REJECTED;
     }
@@ -1196,12 +1202,12 @@ filtered_status_t filtered_update(filtered_t *s, const float phi[FILTERED_N], fl
     float energy;
     float error;
     error = filtered_magnitude(e[0]);
-    energy = filtered_square(z[0]);
     {
         float term[3];
+        energy = filtered_square(z[0]);
         term[0] = filtered_square(x[0]);
         term[1] = filtered_square(x[1]);
-        FILTERED_DONE2(term[0], term[1]);
+        FILTERED_DONE3(energy, term[0], term[1]);
         term[0] = energy + term[0];
         term[2] = filtered_square(x[2]);
         FILTERED_DONE2(term[0], term[2]);
@@ -1211,8 +1217,8 @@ filtered_status_t filtered_update(filtered_t *s, const float phi[FILTERED_N], fl
         term[0] += term[2];
         energy = term[0] + term[1];
     }
-    if (FILTERED_RARELY(!(filtered_magnitude_bits(energy + error) <= filtered_bits_of(FILTERED_ENERGY_MAX)))) {
-        if (filtered_magnitude_bits(energy + energy) <= filtered_bits_of(FILTERED_ENERGY_MAX)) {
+    if (FILTERED_RARELY(!(filtered_size_bits(energy + error) <= filtered_bits_of(FILTERED_ENERGY_MAX)))) {
+        if (filtered_size_bits(energy + energy) <= filtered_bits_of(FILTERED_ENERGY_MAX)) {
             /* The sample is sound, so the estimate is absurd, and would lock every later sample out. */
             filtered_restart_estimate(s);
             filtered_count(&s->rejected);
@@ -1237,7 +1243,19 @@ filtered_status_t filtered_update(filtered_t *s, const float phi[FILTERED_N], fl
             return filtered_restart_hold(s);
         }
     } else {
-        s->residual_power[0] += s->mean_weight * ((e[0] * (inverse * e[0])) - s->residual_power[0]);
+        {
+            float term[1];
+            float old[2];
+            term[0] = inverse * e[0];
+            old[0] = s->residual_power[0];
+            old[1] = s->mean_weight;
+            FILTERED_DONE2(old[0], old[1]);
+            term[0] = e[0] * term[0];
+            term[0] -= old[0];
+            term[0] = old[1] * term[0];
+            term[0] = old[0] + term[0];
+            s->residual_power[0] = term[0];
+        }
     }
     filtered_correct(theta, s->carry, gain, inverse, e[0]);
     const size_t turn = (size_t)s->column;
@@ -1248,7 +1266,7 @@ filtered_status_t filtered_update(filtered_t *s, const float phi[FILTERED_N], fl
         /* The visits pause, and nothing is held. Every few samples check that one column is as excited as ever. */
         checksum = checksum + theta[0] + theta[1] + theta[2]
             + theta[3];
-        if (FILTERED_RARELY(!(filtered_magnitude(checksum) <= FILTERED_LARGEST))) {
+        if (FILTERED_RARELY(!(filtered_magnitude_bits(checksum) <= filtered_bits_of(FILTERED_LARGEST)))) {
             return filtered_restart_hold(s);
         }
         if (visit_sample > 7u) {
@@ -1268,7 +1286,7 @@ filtered_status_t filtered_update(filtered_t *s, const float phi[FILTERED_N], fl
             checksum = filtered_refit(s, 0u, checksum);
             status |= FILTERED_HOLDING;
         }
-        if (FILTERED_RARELY(!(filtered_magnitude(checksum) <= FILTERED_LARGEST))) {
+        if (FILTERED_RARELY(!(filtered_magnitude_bits(checksum) <= filtered_bits_of(FILTERED_LARGEST)))) {
             return filtered_restart_hold(s);
         }
         if (visit_sample < 3u) {

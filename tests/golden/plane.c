@@ -259,14 +259,19 @@ static inline uint32_t plane_bits_of(float value)
     return bits;
 }
 
-/* These rise with the magnitude, and infinity and NaN come after every finite number. */
-static inline uint32_t plane_magnitude_bits(float value)
+/* These rise with a value that is not negative, and infinity and NaN come after every finite one. */
+static inline uint32_t plane_size_bits(float value)
 {
     uint32_t bits = plane_bits_of(value);
 #if defined(__GNUC__)
     __asm__("" : "+r"(bits)); /* A compiler that assumes there is no NaN would see through the copy. */
 #endif
-    return bits & 0x7FFFFFFFu;
+    return bits;
+}
+
+static inline uint32_t plane_magnitude_bits(float value)
+{
+    return plane_size_bits(value) & 0x7FFFFFFFu;
 }
 
 /* For a column that is not held. */
@@ -516,24 +521,25 @@ static plane_status_t plane_restart_hold(plane_t *s)
 
 static inline void plane_correct(float *theta, const float *gain, float inverse, float e)
 {
-    const float step = inverse * e;
+    float step;
     {
-        float term[3];
         float old[3];
-        term[0] = gain[0] * step;
+        float term[2];
+        step = inverse * e;
         old[0] = theta[0];
         old[1] = theta[1];
         old[2] = theta[2];
         PLANE_DONE3(old[0], old[1], old[2]);
-        term[0] = old[0] + term[0];
+        term[0] = gain[0] * step;
         term[1] = gain[1] * step;
-        term[2] = gain[2] * step;
-        PLANE_DONE3(term[0], term[1], term[2]);
+        PLANE_DONE2(term[0], term[1]);
+        term[0] = old[0] + term[0];
         term[1] = old[1] + term[1];
+        PLANE_DONE2(term[0], term[1]);
         theta[0] = term[0];
-        term[0] = old[2] + term[2];
-        PLANE_DONE2(term[1], term[0]);
+        term[0] = gain[2] * step;
         theta[1] = term[1];
+        term[0] = old[2] + term[0];
         theta[2] = term[0];
     }
 }
@@ -882,20 +888,20 @@ plane_status_t plane_update(plane_t *s, const float phi[PLANE_N], float y)
     float energy;
     float error;
     error = plane_magnitude(e[0]);
-    energy = plane_square(z[0]);
     {
         float term[3];
+        energy = plane_square(z[0]);
         term[0] = plane_square(x[0]);
         term[1] = plane_square(x[1]);
-        PLANE_DONE2(term[0], term[1]);
+        PLANE_DONE3(energy, term[0], term[1]);
         term[0] = energy + term[0];
         term[2] = plane_square(x[2]);
         PLANE_DONE2(term[0], term[2]);
         term[0] += term[1];
         energy = term[0] + term[2];
     }
-    if (PLANE_RARELY(!(plane_magnitude_bits(energy + error) <= plane_bits_of(PLANE_ENERGY_MAX)))) {
-        if (plane_magnitude_bits(energy + energy) <= plane_bits_of(PLANE_ENERGY_MAX)) {
+    if (PLANE_RARELY(!(plane_size_bits(energy + error) <= plane_bits_of(PLANE_ENERGY_MAX)))) {
+        if (plane_size_bits(energy + energy) <= plane_bits_of(PLANE_ENERGY_MAX)) {
             /* The sample is sound, so the estimate is absurd, and would lock every later sample out. */
             plane_restart_estimate(s);
             plane_count(&s->rejected);
@@ -919,7 +925,19 @@ plane_status_t plane_update(plane_t *s, const float phi[PLANE_N], float y)
             return plane_restart_hold(s);
         }
     } else {
-        s->residual_power[0] += s->mean_weight * ((e[0] * (inverse * e[0])) - s->residual_power[0]);
+        {
+            float term[1];
+            float old[2];
+            term[0] = inverse * e[0];
+            old[0] = s->residual_power[0];
+            old[1] = s->mean_weight;
+            PLANE_DONE2(old[0], old[1]);
+            term[0] = e[0] * term[0];
+            term[0] -= old[0];
+            term[0] = old[1] * term[0];
+            term[0] = old[0] + term[0];
+            s->residual_power[0] = term[0];
+        }
     }
     plane_correct(theta, gain, inverse, e[0]);
     const size_t turn = (size_t)s->column;
@@ -929,7 +947,7 @@ plane_status_t plane_update(plane_t *s, const float phi[PLANE_N], float y)
     if (visit_sample >= 7u) {
         /* The visits pause, and nothing is held. Every few samples check that one column is as excited as ever. */
         checksum = checksum + theta[0] + theta[1] + theta[2];
-        if (PLANE_RARELY(!(plane_magnitude(checksum) <= PLANE_LARGEST))) {
+        if (PLANE_RARELY(!(plane_magnitude_bits(checksum) <= plane_bits_of(PLANE_LARGEST)))) {
             return plane_restart_hold(s);
         }
         if (visit_sample > 7u) {
@@ -948,7 +966,7 @@ plane_status_t plane_update(plane_t *s, const float phi[PLANE_N], float y)
             checksum = plane_refit(s, 0u, checksum);
             status |= PLANE_HOLDING;
         }
-        if (PLANE_RARELY(!(plane_magnitude(checksum) <= PLANE_LARGEST))) {
+        if (PLANE_RARELY(!(plane_magnitude_bits(checksum) <= plane_bits_of(PLANE_LARGEST)))) {
             return plane_restart_hold(s);
         }
         if (visit_sample < 3u) {

@@ -300,14 +300,19 @@ static inline uint32_t small_arx_bits_of(float value)
     return bits;
 }
 
-/* These rise with the magnitude, and infinity and NaN come after every finite number. */
-static inline uint32_t small_arx_magnitude_bits(float value)
+/* These rise with a value that is not negative, and infinity and NaN come after every finite one. */
+static inline uint32_t small_arx_size_bits(float value)
 {
     uint32_t bits = small_arx_bits_of(value);
 #if defined(__GNUC__)
     __asm__("" : "+r"(bits)); /* A compiler that assumes there is no NaN would see through the copy. */
 #endif
-    return bits & 0x7FFFFFFFu;
+    return bits;
+}
+
+static inline uint32_t small_arx_magnitude_bits(float value)
+{
+    return small_arx_size_bits(value) & 0x7FFFFFFFu;
 }
 
 static inline float small_arx_prediction(const float *phi, const float *theta)
@@ -440,9 +445,10 @@ static small_arx_status_t small_arx_restart_hold(small_arx_t *s)
 /* What rounding drops from a correction is carried over to the next, or a long memory would stop moving. */
 static inline void small_arx_correct(float *theta, float *carry, const float *gain, float inverse, float e)
 {
-    const float step = inverse * e;
+    float step;
     float change;
     float moved;
+    step = inverse * e;
     for (size_t i = 0u; i < 7u; i++) {
         change = carry[i] + (gain[i] * step);
         moved = theta[i] + change;
@@ -717,7 +723,7 @@ static inline small_arx_status_t small_arx_front_end(small_arx_t *s, const small
 {
     /* A signal that is not finite must not enter a delay line. */
     const float size = small_arx_magnitude(in->y) + small_arx_magnitude(in->u);
-    if (SMALL_ARX_RARELY(!(small_arx_magnitude_bits(size) <= small_arx_bits_of(SMALL_ARX_LARGEST)))) {
+    if (SMALL_ARX_RARELY(!(small_arx_size_bits(size) <= small_arx_bits_of(SMALL_ARX_LARGEST)))) {
         s->filled = 0u;
         small_arx_count(&s->rejected);
         return SMALL_ARX_REJECTED;
@@ -970,8 +976,8 @@ small_arx_status_t small_arx_update(small_arx_t *s, const float phi[SMALL_ARX_N]
     for (size_t i = 0u; i < 7u; i++) {
         energy += small_arx_square(x[i]);
     }
-    if (SMALL_ARX_RARELY(!(small_arx_magnitude_bits(energy + error) <= small_arx_bits_of(SMALL_ARX_ENERGY_MAX)))) {
-        if (small_arx_magnitude_bits(energy + energy) <= small_arx_bits_of(SMALL_ARX_ENERGY_MAX)) {
+    if (SMALL_ARX_RARELY(!(small_arx_size_bits(energy + error) <= small_arx_bits_of(SMALL_ARX_ENERGY_MAX)))) {
+        if (small_arx_size_bits(energy + energy) <= small_arx_bits_of(SMALL_ARX_ENERGY_MAX)) {
             /* The sample is sound, so the estimate is absurd, and would lock every later sample out. */
             small_arx_restart_estimate(s);
             small_arx_count(&s->rejected);
@@ -1007,7 +1013,7 @@ small_arx_status_t small_arx_update(small_arx_t *s, const float phi[SMALL_ARX_N]
         for (size_t k = 0u; k < 7u; k++) {
             checksum += theta[k];
         }
-        if (SMALL_ARX_RARELY(!(small_arx_magnitude(checksum) <= SMALL_ARX_LARGEST))) {
+        if (SMALL_ARX_RARELY(!(small_arx_magnitude_bits(checksum) <= small_arx_bits_of(SMALL_ARX_LARGEST)))) {
             return small_arx_restart_hold(s);
         }
         if (visit_sample > 4u) {
@@ -1027,7 +1033,7 @@ small_arx_status_t small_arx_update(small_arx_t *s, const float phi[SMALL_ARX_N]
             checksum = small_arx_refit(s, 0u, checksum);
             status |= SMALL_ARX_HOLDING;
         }
-        if (SMALL_ARX_RARELY(!(small_arx_magnitude(checksum) <= SMALL_ARX_LARGEST))) {
+        if (SMALL_ARX_RARELY(!(small_arx_magnitude_bits(checksum) <= small_arx_bits_of(SMALL_ARX_LARGEST)))) {
             return small_arx_restart_hold(s);
         }
         if (visit_sample < 2u) {

@@ -295,14 +295,19 @@ static inline uint64_t two_equations_bits_of(double value)
     return bits;
 }
 
-/* These rise with the magnitude, and infinity and NaN come after every finite number. */
-static inline uint64_t two_equations_magnitude_bits(double value)
+/* These rise with a value that is not negative, and infinity and NaN come after every finite one. */
+static inline uint64_t two_equations_size_bits(double value)
 {
     uint64_t bits = two_equations_bits_of(value);
 #if defined(__GNUC__)
     __asm__("" : "+r"(bits)); /* A compiler that assumes there is no NaN would see through the copy. */
 #endif
-    return bits & 0x7FFFFFFFFFFFFFFFu;
+    return bits;
+}
+
+static inline uint64_t two_equations_magnitude_bits(double value)
+{
+    return two_equations_size_bits(value) & 0x7FFFFFFFFFFFFFFFu;
 }
 
 static inline uint32_t two_equations_is_outside(const double *theta)
@@ -649,18 +654,19 @@ static two_equations_status_t two_equations_restart_hold(two_equations_t *s)
 
 static inline void two_equations_correct(double *theta, const double *gain, double inverse, double e)
 {
-    const double step = inverse * e;
+    double step;
     {
-        double term[2];
         double old[2];
-        term[0] = gain[0] * step;
+        double term[2];
+        step = inverse * e;
         old[0] = theta[0];
         old[1] = theta[1];
-        term[0] = old[0] + term[0];
+        term[0] = gain[0] * step;
         term[1] = gain[1] * step;
+        term[0] = old[0] + term[0];
+        term[1] = old[1] + term[1];
         theta[0] = term[0];
-        term[0] = old[1] + term[1];
-        theta[1] = term[0];
+        theta[1] = term[1];
     }
 }
 
@@ -1202,20 +1208,22 @@ two_equations_status_t two_equations_update(two_equations_t *s, const double phi
     double error = 0.0;
     for (size_t r = 0u; r < 2u; r++) {
         error = error + two_equations_magnitude(e[r]);
-        energy = energy + two_equations_square(z[r]);
         {
-            double old[2];
+            double old[3];
             double term[2];
-            old[0] = x[(r * 2u)];
-            old[1] = x[(r * 2u) + 1u];
+            old[0] = z[r];
+            old[1] = x[(r * 2u)];
+            old[2] = x[(r * 2u) + 1u];
             term[0] = two_equations_square(old[0]);
             term[1] = two_equations_square(old[1]);
-            term[0] = energy + term[0];
-            energy = term[0] + term[1];
+            energy += term[0];
+            term[0] = two_equations_square(old[2]);
+            term[1] = energy + term[1];
+            energy = term[1] + term[0];
         }
     }
-    if (TWO_EQUATIONS_RARELY(!(two_equations_magnitude_bits(energy + error) <= two_equations_bits_of(TWO_EQUATIONS_ENERGY_MAX)))) {
-        if (two_equations_magnitude_bits(energy + energy) <= two_equations_bits_of(TWO_EQUATIONS_ENERGY_MAX)) {
+    if (TWO_EQUATIONS_RARELY(!(two_equations_size_bits(energy + error) <= two_equations_bits_of(TWO_EQUATIONS_ENERGY_MAX)))) {
+        if (two_equations_size_bits(energy + energy) <= two_equations_bits_of(TWO_EQUATIONS_ENERGY_MAX)) {
             /* The sample is sound, so the estimate is absurd, and would lock every later sample out. */
             two_equations_restart_estimate(s);
             two_equations_count(&s->rejected);
@@ -1265,7 +1273,19 @@ two_equations_status_t two_equations_update(two_equations_t *s, const double phi
                 return two_equations_restart_hold(s);
             }
         } else {
-            s->residual_power[0] += s->mean_weight * ((e[r] * (inverse * e[r])) - s->residual_power[0]);
+            {
+                double old[3];
+                double term[1];
+                old[0] = s->residual_power[0];
+                old[1] = s->mean_weight;
+                old[2] = e[r];
+                term[0] = inverse * old[2];
+                term[0] = old[2] * term[0];
+                term[0] -= old[0];
+                term[0] = old[1] * term[0];
+                term[0] = old[0] + term[0];
+                s->residual_power[0] = term[0];
+            }
         }
         two_equations_correct(theta, gain, inverse, e[r]);
     }
@@ -1276,7 +1296,7 @@ two_equations_status_t two_equations_update(two_equations_t *s, const double phi
     if ((visit_sample > 0u) && (two_equations_magnitude((two_equations_inverse_power(two_equations_square(s->p[two_equations_triangle_index(turn, turn)]), two_equations_at_least(s->span, TWO_EQUATIONS_SPAN_MIN), TWO_EQUATIONS_DRIFT) * s->peak_power[turn]) - TWO_EQUATIONS_STEADY_MIDDLE) < TWO_EQUATIONS_STEADY_BAND)) {
         /* The visits pause, and nothing is held. Every few samples check that one column is as excited as ever. */
         checksum = checksum + theta[0] + theta[1];
-        if (TWO_EQUATIONS_RARELY(!(two_equations_magnitude(checksum) <= TWO_EQUATIONS_LARGEST))) {
+        if (TWO_EQUATIONS_RARELY(!(two_equations_magnitude_bits(checksum) <= two_equations_bits_of(TWO_EQUATIONS_LARGEST)))) {
             return two_equations_restart_hold(s);
         }
         s->column = ((uint32_t)turn + 1u) % 2u;
@@ -1287,7 +1307,7 @@ two_equations_status_t two_equations_update(two_equations_t *s, const double phi
             checksum = two_equations_refit(s, 0u, checksum);
             status |= TWO_EQUATIONS_HOLDING;
         }
-        if (TWO_EQUATIONS_RARELY(!(two_equations_magnitude(checksum) <= TWO_EQUATIONS_LARGEST))) {
+        if (TWO_EQUATIONS_RARELY(!(two_equations_magnitude_bits(checksum) <= two_equations_bits_of(TWO_EQUATIONS_LARGEST)))) {
             return two_equations_restart_hold(s);
         }
         double output_energy[1];
