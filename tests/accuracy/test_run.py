@@ -175,6 +175,15 @@ def test_collapse():
     assert "winds up" not in text
 
 
+@pytest.mark.parametrize("idle", [0, 1e-4])
+@pytest.mark.parametrize("start", [400, 405, 410, 415])
+def test_excitation_that_sets_in_is_no_collapse(idle, start):
+    """As from a motor that runs up, with rows that are gated to zero, or only noise, before it."""
+    size = idle + np.clip((np.arange(3000) - start) / 100, 0, 1)[:, None] ** 4
+    x = size * rich(3000)
+    assert "collapses by" not in findings(TRACKING, x, x @ TRUTH + 0.01 * size[:, 0] * rich(3000, 1)[:, 0])
+
+
 def test_coloured_residuals_and_none():
     x = rich(3000)
     assert "not white" in findings(TRACKING, x, x @ TRUTH + lfilter([0.01], [1, -0.7], rich(3000, 1)[:, 0]))

@@ -15,6 +15,8 @@ from rlsgen.support.wording import counted, listed
 WIND_UP = 1e3
 COLLAPSE = 1e4
 """Factors by which a variance rises above, or falls below, its lowest value so far."""
+GLITCH_SIZE, GLITCH_SHARE = 10, 0.1
+"""Samples pass for glitches if at most this share of the log comes within this factor of their size."""
 NOTABLE_CORRELATION = 0.1
 """In a long log, far smaller ones are significant but harmless."""
 NOISE_MISMATCH = 2.0
@@ -147,10 +149,16 @@ def _against_usual(survey: Survey, variances: Array) -> Array:
         # Leaving the prior is not a collapse, however steep.
         leverage = usual * survey.powers[max(index - 1, 0)]
         has_left = (leverage > 0) & (leverage < COLLAPSE) if _is_diffuse(survey) else usual < p0 / 100
-        has_collapsed |= is_settled & has_left & (row * COLLAPSE < usual)
+        has_collapsed |= is_settled & has_left & _stands_out(survey.powers, index) & (row * COLLAPSE < usual)
         usual = np.where(has_collapsed, usual, np.fmin(usual, row))
         ratios[index] = row / usual
     return ratios
+
+
+def _stands_out(powers: Array, index: int) -> bool:
+    """Whether a regressor is far larger in this stretch than in most. If it stays as large, the excitation has begun."""
+    alike = np.count_nonzero(powers * GLITCH_SIZE**2 >= powers[index], axis=0)
+    return bool(alike.min() <= max(GLITCH_SHARE * len(powers), 1))
 
 
 def _wind_up(survey: Survey, variances: Array, ratios: Array) -> Iterator[str]:
