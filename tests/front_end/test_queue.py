@@ -15,6 +15,7 @@ from rlsgen.hil import Connection, check_hil, connect
 from rlsgen.hil.device import BETWEEN_UPDATES
 from rlsgen.hil.image import Firmware
 from rlsgen.hil.static_bound import bound_of
+from rlsgen.parity import check_parity
 
 WHOLE = Spec(
     name="est",
@@ -47,6 +48,16 @@ def test_a_late_task_gives_the_bits_of_step_through_bad_samples(method):
     assert split.state["overruns"] == 0 < split.state["rejected_signals"] == whole.state["rejected"]
     for name in set(whole.state.dtype.names) - {"rejected"}:
         assert split.state[name].tobytes() == whole.state[name].tobytes(), name
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("name", ["u", "y", "w"])
+def test_no_weight_cancels_a_row_that_is_not_finite(name, bad):
+    whole = Spec(name="est", model={"output": "y", "regressors": ["u"], "weight": "w"})
+    split, sample = whole.replace(control={"queue": 2}), {"u": 0.0, "y": 0.0, "w": 0.0} | {name: bad}
+    assert Estimator(whole).step(**sample) == Estimator(split).step(**sample) == Status.REJECTED
+    calls = calls_of(split, "step", signals=np.array([[sample[each] for each in split.regression.signals]]))
+    assert check_parity(split, [Scenario("bad", (calls,))]).passed
 
 
 def test_a_dead_sensor_takes_trust_away_and_does_not_flood_the_queue():

@@ -12,6 +12,8 @@ class Queue(Part):
     def prepare(self) -> None:
         plan = self.spec.regression.pipeline
         self._is_screened, self._largest = bool(plan.prefilter or plan.decimation), self.real(self.spec.real.largest)
+        # A weight of 0 would cancel the number that stands for NaN. A negative weight is rejected.
+        self._voids = bool(plan.weight) and self.spec.guard.check_inputs and not self._is_screened
         self._length = len(self.s.queue_status)
         self._entries = self.s.queue_rows.reshape(self._length, -1)
 
@@ -28,6 +30,8 @@ class Queue(Part):
         slot = head % self._length
         if not status:
             entry = np.concatenate([phi.ravel(), y.ravel(), [weight]])[: self._entries.shape[1]]
+            if self._voids and not np.isfinite(entry).all():
+                entry[-1] = -1
             self._entries[slot] = entry if self._is_screened else np.fmin(np.fmax(entry, -self._largest), self._largest)
         s.queue_status[slot], s.queue_loss[0] = status | s.queue_loss[0], 0
         s.queue_head[0] = (head + 1) % (2 * self._length)
