@@ -51,6 +51,14 @@ def test_the_written_spec_passes_verify(model, tmp_path):
 
 
 @SLOW
+def test_much_dead_time_against_a_small_inductance_does_not_bias_ld():
+    motor, plant = simulator("motor"), {"rs": 0.34, "ld": 2e-4, "lq": 4.5e-4, "flux": 0.008, "v_dead": 0.76}
+    spec = tuned("motor", motor.simulate(0, plant).log)
+    found = [final_values(spec, motor.simulate(seed, plant).log)["ld"] for seed in range(1, 9)]
+    assert np.mean(found) == pytest.approx(plant["ld"], rel=0.007)
+
+
+@SLOW
 def test_the_motor_fits_5_us_at_170_mhz():
     spec = tuned("motor", simulator("motor").simulate().log).replace(budget={"clock_hz": 170e6, "time": 5e-6})
     # The dearest constants: nothing folds away.
