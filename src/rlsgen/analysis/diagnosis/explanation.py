@@ -156,7 +156,7 @@ def _against_usual(survey: Survey, variances: Array) -> Array:
 
 
 def _stands_out(powers: Array, index: int) -> bool:
-    """Whether a regressor is far larger in this stretch than in most. If it stays as large, the excitation has begun."""
+    """Whether a regressor is far larger in this stretch than in most. If it stays so, the excitation has begun."""
     alike = np.count_nonzero(powers * GLITCH_SIZE**2 >= powers[index], axis=0)
     return bool(alike.min() <= max(GLITCH_SHARE * len(powers), 1))
 
