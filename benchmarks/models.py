@@ -68,7 +68,8 @@ def score(spec: Spec, run: SimpleNamespace) -> Score:
             estimator.run_signals({name: run.log[column][span] for name, column in spec.signals.items()}, keep=())
             if estimator.trusted():
                 values, now = estimator.derived(), run.truths[int(run.is_new[span[-1]])]
-                worst = max(worst, *(abs(values[n].value - now[n]) / limits[n].around(now[n]) for n in limits))
+                judged = limits.keys() & now.keys()
+                worst = max(worst, *(abs(values[n].value - now[n]) / limits[n].around(now[n]) for n in judged))
                 trusted_at_work += run.works[span[-1]]
         # A change during a rest cannot be seen, so the estimate should keep the values from before it.
         values, truth = estimator.derived(), run.truths[int(run.is_new[spell[0]])]

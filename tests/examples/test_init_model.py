@@ -85,6 +85,12 @@ def test_only_unambiguous_columns_match(model, headers, expected, tmp_path):
             match_columns(log, ReadyModel(model), {})
 
 
+def test_a_foreign_unit_is_named_as_the_reason(tmp_path):
+    log = read_log(write_log(tmp_path / "log.csv", dict.fromkeys(("t", "Voltage [kV]", "Current"), np.arange(9.0))))
+    with pytest.raises(BadInput, match="known units are V, mV"):
+        match_columns(log, ReadyModel("cell"), {})
+
+
 @pytest.mark.parametrize(
     ("log", "request_", "words"),
     [

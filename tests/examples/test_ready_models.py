@@ -91,6 +91,29 @@ def test_a_large_cell_at_1_hz_in_milliamperes_of_discharge():
     assert_near(final_values(spec, log), r0=2e-3, r1=1.5e-3, tau=40)
 
 
+def test_a_fast_cell_whose_current_switches_at_the_samples():
+    random, pole = np.random.default_rng(7), np.exp(-1 / 10)
+    i = held_steps(random, 3000, 20, -4, 4)
+    v = 3.7 + 0.01 * i + lfilter([0, 0.025 * (1 - pole)], [1, -pole], i)
+    log = {"time": np.arange(3000.0), "v": random.normal(v, 1e-3), "i": random.normal(i, 0.01)}
+    assert_near(final_values(tuned("cell", log).replace(constants={"step_age": 0}), log), r0=0.01, r1=0.025, tau=10)
+
+
+@pytest.mark.parametrize("model", ["cell", "first_order"])
+def test_lost_samples_do_not_spoil_the_values(model):
+    run = simulator(model).simulate(8)
+    spec = tuned(model, run.log)
+    run.log[spec.signals[spec.regression.signals[0]]][700::1500] = np.nan
+    assert score(spec, run).errors.max() < 0.05
+
+
+def test_a_dead_time_far_from_the_logs_is_not_trusted_with_wrong_values():
+    plants = simulator("first_order")
+    spec = tuned("first_order", plants.simulate(9).log)
+    for dead_time in (28, 31, 34):
+        assert score(spec, plants.simulate(10, plants.PLANT | {"dead_time": dead_time})).worst_trusted < 2
+
+
 @SLOW
 def test_an_oversampled_plant_with_negative_gain_is_decimated():
     random, pole = np.random.default_rng(4), np.exp(-0.01 / 15)

@@ -9,6 +9,8 @@ from rlsgen.analysis.rows import log_rows
 from rlsgen.interface import FAULTS, NOT_APPLIED
 from rlsgen.reference import Reference
 from rlsgen.reference.front_end import FrontEnd
+from rlsgen.workflows.inputs import load
+from rlsgen.workflows.verify import accuracy_stage
 
 ARX = {"output": "y", "arx": {"input": "u", "na": 1, "nb": 1}}
 RESONANT = 0.9999 * np.exp([0.01j, -0.01j])
@@ -17,6 +19,24 @@ RESONANT = 0.9999 * np.exp([0.01j, -0.01j])
 def spec_of(regressors=("u",), intermediates=None, precision="float32", **model):
     model = model if "arx" in model else {"output": "y", "regressors": regressors, **model}
     return Spec(name="est", sample_time=1e-3, precision=precision, intermediates=intermediates, model=model)
+
+
+@pytest.mark.parametrize("precision", ["float32", "fixed32"])
+@pytest.mark.parametrize("decimate", [1, 3])
+def test_after_a_break_the_updates_wait_for_two_slow_poles(precision, decimate):
+    a, wide = np.poly([0.9, 0.8]), [-4, 4]
+    model = {"output": "y", "arx": {"input": "u", "na": 2, "nb": 1}, "prefilter": {"a": a.tolist()}}
+    ranges = {"signals": dict.fromkeys("uy", wide), "parameters": dict.fromkeys(("a1", "a2", "b0"), wide)}
+    spec = Spec(name="est", precision=precision, model=model | {"decimate": decimate}, ranges=ranges)
+    wait = np.flatnonzero(signal.lfilter([1], a, np.eye(200)[0]) > 0.25)[-1]
+    u, y = np.random.default_rng(0).uniform(-1, 1, (2, 500))
+    y[100] = np.nan
+    estimator, reference = Estimator(spec), Reference(spec)
+    status = estimator.run_signals({"u": u, "y": y}).status
+    first, again = (np.flatnonzero(part & np.uint32(NOT_APPLIED) == 0)[0] for part in (status, status[101:]))
+    assert again - first == wait * decimate
+    assert (reference.run_signals({"u": u, "y": y}).status == status).all()
+    assert accuracy_stage(load(spec)).passed
 
 
 def steps(random, count, length):

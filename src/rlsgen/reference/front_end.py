@@ -58,6 +58,7 @@ class FrontEnd:
         memory, slow = self._memory, self._plan.decimation
         for name in ("filled", "phase", "intervals", *(f"run_{name}" for name in self._plan.screened_stages)):
             memory.counter(name)[0] = 0
+        memory.counter("recovery")[0] = self._plan.recovery
         if slow:
             memory.field("sums", len(slow.terms))[:] = memory.field("early_sums", len(slow.held))[:] = 0
 
@@ -97,6 +98,8 @@ class FrontEnd:
                 self._screen(rows, status)
             at = np.flatnonzero(status == 0)
             rows[at] = self._memory.filtered("prefilter", plan.prefilter, rows[at], at)
+            if plan.recovery:
+                status[self._memory.count_down("recovery", plan.recovery, status == REJECTED, status == 0)] = WARMING_UP
             phi, y = np.split(rows, [phi.shape[1]], axis=1)
         for values in (phi, y, weight) if plan.weight else (phi, y):
             values[status != 0] = np.nan

@@ -56,6 +56,13 @@ class Memory:
         self.note(counter, np.concatenate([counter, np.minimum(counts, most)]))
         return counts
 
+    def count_down(self, name: str, start: int, is_restart: Array, is_tick: Array) -> Array:
+        """Which ticks find the counter above 0. Each of those takes 1 from it."""
+        counter, ticks = self.counter(name), np.cumsum(is_tick)
+        left = np.maximum.accumulate(np.where(is_restart, ticks + start, int(counter[0]))) - ticks
+        self.note(counter, np.concatenate([counter, np.maximum(left, 0)]))
+        return np.asarray(is_tick & (left >= 0))
+
     def filtered(self, name: str, design: Filter, x: Array, at: Array, primed: str | None = None) -> Array:
         """x is [samples, columns]. With the name of a flag `primed`, the filter starts at rest at its first input."""
         if not self._is_exact:

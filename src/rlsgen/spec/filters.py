@@ -15,6 +15,8 @@ from rlsgen.spec.tables import Prefilter
 SLOWEST_DECAY = 1e-7
 """The least distance of a pole from the unit circle."""
 LARGEST_GAIN = 1e12
+SHED = 0.25
+"""Of an impulse of noise. What is left of it is then lost in the noise of the rows that follow."""
 
 Factor = tuple[float, ...]
 """(1, c1) or (1, c1, c2), in powers of the delay."""
@@ -85,6 +87,18 @@ class Filter:
     def memory(self) -> float:
         """The sections' time constants added up, in samples."""
         return sum(1 / section.decay for section in self.sections)
+
+    def magnifies_for(self, order: int, most: int) -> int:
+        """For how many samples the impulse response of the `order` slowest low-pass poles matters, if it swells."""
+        poles = sorted((pole for each in self.sections if each.taps[0] for pole in each.poles), key=abs)[::-1][:order]
+        if len(poles) < 2:
+            return 0
+        response = [1 + 0j] + [0j] * min(most, round(20 * sum(1 / (1 - abs(pole)) for pole in poles)))
+        for pole in poles:
+            for k in range(1, len(response)):
+                response[k] += pole * response[k - 1]
+        sizes = [abs(value) for value in response]
+        return max(k for k, size in enumerate(sizes) if size > SHED) if max(sizes) > 1 else 0
 
 
 def block(kind: str, hertz: float, order: int, period: float | None, real: Precision, key: str) -> Filter:

@@ -98,6 +98,12 @@ class Pipeline:
         slow = self.decimation
         return start(self.terms) + (slow.factor * (slow.depth + 1) - 1 if slow else 0)
 
+    @cached_property
+    def recovery(self) -> int:
+        """Rows that only feed the prefilter after a break. The noise in lags cancels only over rows in succession."""
+        order = self.decimation.depth if self.decimation else max(self.lags.values(), default=0)
+        return self.prefilter.magnifies_for(order, MAX_WARM_UP) if self.prefilter else 0
+
     @property
     def screens_terms(self) -> bool:
         """Whether signals that are in range can give terms that are not."""

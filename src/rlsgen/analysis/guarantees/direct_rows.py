@@ -22,6 +22,12 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{"exp": np.exp, "ln": np.log, "sin": np.sin, "cos": np.cos, "tanh": np.tanh},
 }
 LARGEST_ANGLE = 1e4
+LONGEST_RECOVERY = 20_000
+
+
+def recovery_calls(spec: Spec) -> int:
+    """That a check adds after a break, to see the updates resume. Of a longer wait it sees only the start."""
+    return min(spec.regression.pipeline.recovery * spec.model.decimate, LONGEST_RECOVERY)
 
 
 class DirectRows:
@@ -58,6 +64,8 @@ class DirectRows:
         rows[~is_due] = np.nan
         if self._spec.model.prefilter and is_due.any():
             rows[is_due] = self._rounded(self._prefiltered(rows[is_due]))
+            for k in np.flatnonzero(~self._is_present):
+                rows[k + np.flatnonzero(is_due[k:])[: model.pipeline.recovery]] = np.nan
         return rows.reshape(self._count, len(model.equations), -1)
 
     def _value(self, node: tree.Node, stride: int) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from rlsgen.analysis.guarantees import operations
 from rlsgen.analysis.guarantees.bench import Bench, Untestable, learned, require, require_near, state_bits
-from rlsgen.analysis.guarantees.direct_rows import DirectRows
+from rlsgen.analysis.guarantees.direct_rows import DirectRows, recovery_calls
 from rlsgen.calls import Array, Calls, calls_of, update_calls
 from rlsgen.estimator import Estimator
 from rlsgen.fixed_plant import PlantInRange
@@ -74,13 +74,14 @@ def update(bench: FixedBench) -> None:
 
 
 def _signals(bench: FixedBench, half: int) -> tuple[Array, Array, Array]:
-    """Signals with one out of range in the middle, their rows, and which of those are within their own ranges."""
+    """Signals with one out of range at `half`, their rows, and which of those are within their own ranges."""
     spec, formats = bench.spec, bench.spec.formats
     low, high, steps = np.array([(each.low, each.high, each.step) for each in formats.signals.values()]).T
     least, most = np.array([each or (-np.inf, np.inf) for each in formats.row_ranges]).T
+    count = 2 * half + 1 + recovery_calls(spec)
     for share in SHARES:
         rest = np.clip(0, low, high)
-        signals = np.rint(rest + share * (bench.random.uniform(low, high, (2 * half + 1, len(steps))) - rest)) * steps
+        signals = np.rint(rest + share * (bench.random.uniform(low, high, (count, len(steps))) - rest)) * steps
         signals[half] = np.nan
         rows = DirectRows(spec, signals, 0).table()
         signals[half] = (high + (np.arange(len(high)) == 0)) * steps

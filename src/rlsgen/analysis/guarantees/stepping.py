@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from rlsgen.analysis.guarantees.bench import Bench, Untestable, condition, learned, require, require_near, spreads
-from rlsgen.analysis.guarantees.direct_rows import DirectRows
+from rlsgen.analysis.guarantees.direct_rows import DirectRows, recovery_calls
 from rlsgen.calls import Array, calls_of, update_calls
 from rlsgen.estimator import Estimator
 from rlsgen.interface import Status
@@ -44,12 +44,16 @@ def _check(bench: Bench, event: str | None, ranges: int = 2) -> None:
         _follow(bench, signals, rows, blur, event)
 
 
+def _before_event(bench: Bench) -> int:
+    return bench.model.warm_up + UPDATES * bench.spec.model.decimate + 1
+
+
 def _cases(bench: Bench, event: str | None) -> Iterator[tuple[Array, Array, Array]]:
-    """Signals with the event in their middle, their rows, and what rounding may do to each column of those."""
-    spec, model = bench.spec, bench.model
-    half = model.warm_up + UPDATES * spec.model.decimate + 1
+    """Signals with the event among them, their rows, and what rounding may do to each column of those."""
+    spec, model, half = bench.spec, bench.model, _before_event(bench)
+    count = 2 * half + 1 + recovery_calls(spec) * bool(event)
     for low, high in RANGES:
-        signals = bench.rounded(bench.random.uniform(low, high, (2 * half + 1, len(model.signals))))
+        signals = bench.rounded(bench.random.uniform(low, high, (count, len(model.signals))))
         signals *= 2.0 ** np.ceil(np.log2(max(1, 2 * bench.gate.max())))
         missing = signals.copy()
         if event:
@@ -62,7 +66,7 @@ def _cases(bench: Bench, event: str | None) -> Iterator[tuple[Array, Array, Arra
 
 
 def _follow(bench: Bench, signals: Array, rows: Array, blur: Array, event: str | None) -> None:
-    spec, n, half = bench.spec, bench.model.n, len(signals) // 2
+    spec, n, half = bench.spec, bench.model.n, _before_event(bench)
     is_due, calls = ~np.isnan(rows.sum(axis=(1, 2))), calls_of(spec, "step", signals=signals)
     sizes = np.fmax.reduce(np.abs(rows), axis=(0, 1), initial=0)
     sizes = np.where(sizes > 0, sizes, 1)

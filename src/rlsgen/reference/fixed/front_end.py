@@ -35,6 +35,8 @@ class FrontEnd:
 
     def gap(self) -> None:
         self._clear("filled", "intervals", "phase", "sums", "early_sums")
+        if self._plan.recovery:
+            self.s.recovery[0] = self._plan.recovery
 
     def _clear(self, *names: str) -> None:
         for field in (vars(self.s).get(name, []) for name in names):
@@ -43,7 +45,12 @@ class FrontEnd:
 
     def each_sample(self, signals: Array) -> Iterator[tuple[int, list[list[int]]]]:
         """The status and the rows of one sample after another."""
-        return (self._step(dict(zip(self._formats.signals, sample, strict=True))) for sample in signals.tolist())
+        for sample in signals.tolist():
+            status, rows = self._step(dict(zip(self._formats.signals, sample, strict=True)))
+            if self._plan.recovery and not status and self.s.recovery[0]:
+                self.s.recovery[0] -= 1
+                status = WARMING_UP
+            yield status, rows
 
     def _step(self, signals: dict[str, int]) -> tuple[int, list[list[int]]]:
         s, plan, formats, slow = self.s, self._plan, self._formats, self._plan.decimation

@@ -63,6 +63,8 @@ class FrontEnd(Part):
         if plan.prefilter:
             size = len(model.equations) * (model.n + len(model.instruments) + model.m) * plan.prefilter.size
             yield Field("prefilter", array(size), comment="the prefilter's state for each regressor, then each output")
+        if plan.recovery:
+            yield Field("recovery", kind="u32", comment="rows until the prefilter has shed the last break")
 
     def operations(self) -> Iterator[Operation]:
         model = self.spec.regression
@@ -74,6 +76,8 @@ class FrontEnd(Part):
                 f" The first {model.warm_up} after a start, a gap or a signal that is not finite only fill the delay"
                 " lines."
             )
+        if rows := model.pipeline.recovery:
+            comment += f" After a gap or a rejected signal, {rows} more updates wait for the prefilter."
         yield Operation.with_status("step", comment, Argument("signals", array(len(model.signals)), is_signals=True))
         yield Operation("gap", "Say that a sample was missed, so that no update uses a wrong lag. The estimate stays.")
 

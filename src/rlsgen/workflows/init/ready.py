@@ -86,7 +86,9 @@ def tune_model(log: Log, request: ModelRequest, name: str = "estimator", precisi
         if names := found.implausible:
             values = listed([f"{name} = {found.values[name]:.3g}" for name in names])
             cause = f"{log.name}: the model {model.name} does not fit: it gives {values}, out of range"
-            raise refusal(cause, "check the columns and their units, and that the log has steps in the input")
+            raise refusal(
+                cause, "check the columns and their units, and that the log moves the plant in every way that matters"
+            )
         found = search.centred(found)
         settings = list(_settings(model, found))
     text = _text(log, model, found.spec, settings)

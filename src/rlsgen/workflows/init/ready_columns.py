@@ -24,7 +24,9 @@ def match_columns(log: Log, model: ReadyModel, given: Mapping[str, str]) -> dict
         if len(matches) != 1:
             headers = listed([repr(entry.header) for entry in matches or log.entries], 30)
             cause = f"{headers} could each be" if matches else f"none of {headers} is clearly"
-            raise refusal(f"{log.name}: {cause} the signal {signal}", f"name its column: --signal {signal}=COLUMN")
+            units = "" if matches else ", ".join(model.sensor(signal).units)
+            cause += f" the signal {signal}" + f", whose known units are {units}" * bool(units)
+            raise refusal(f"{log.name}: {cause}", f"name its column: --signal {signal}=COLUMN")
         found[signal] = matches[0]
     for signal, entry in found.items():
         if others := [other for other in found if other != signal and found[other].header == entry.header]:
