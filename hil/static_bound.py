@@ -180,6 +180,7 @@ class _Walker:
     def _advance(self, path: _Path, results: dict[int | None, int]) -> list[_Path]:
         """To the next open decision, which is then taken each way, or to the start of a loop's next round."""
         values, rank, path.has_looped = path.values, self._flow.rank, False
+        previous = None
         while not path.has_looped:
             self._steps_left -= 1
             if self._steps_left < 0:
@@ -192,8 +193,9 @@ class _Walker:
             holds, fails = values.flags & condition, values.flags & ~condition
             if holds and fails:
                 values.flags = fails
-                return [path, path.branch(holds)]
+                return [_knowing_equality(each, previous) for each in (path, path.branch(holds))]
             path.guards, target = path.guards[1:], following
+            previous = previous if timing.guarded else None if is_guarded else this
             if fails:
                 path.cycles, path.overlap = path.cycles + 1, 0
             else:
@@ -204,6 +206,7 @@ class _Walker:
                     if (tested := values.registers[NUMBERS[this.registers[0]]]) is None:
                         taken, path.address = path.branch(values.flags), following
                         taken.address, taken.cycles = label(this.operands), taken.cycles + timing.refill
+                        (taken if name == "cbz" else path).values.registers[NUMBERS[this.registers[0]]] = 0
                         for each in (path, taken):
                             each.has_looped = rank[each.address] <= rank[address]
                         return [path, taken]
@@ -268,6 +271,15 @@ class _Walker:
         if (destination := values.registers[register]) is None:
             raise _NoBound
         return destination & ~1
+
+
+def _knowing_equality(path: _Path, previous: Instruction | None) -> _Path:
+    """A compiler may use a register that it has just found equal to a constant, in place of that constant."""
+    if previous and previous.name == "cmp" and not path.values.flags & ~CONDITIONS["eq"]:
+        register, _, constant = previous.operands.partition(", #")
+        if register in NUMBERS and constant:
+            path.values.registers[NUMBERS[register]] = int(constant, 0) % 2**32
+    return path
 
 
 def _is_freed(address: int, stack: int | None) -> bool:

@@ -722,9 +722,10 @@ static inline two_equations_status_t two_equations_bound_column(two_equations_t 
     const double excess = (variance * TWO_EQUATIONS_PER_VARIANCE_MAX) + ((pivot * energy) * TWO_EQUATIONS_PER_LEVERAGE_MAX);
     if (excess > 1.0) {
         const double shortening = 1.0 / two_equations_root(excess);
-        for (size_t i = 0u; i < (j + 1u); i++) {
-            p[two_equations_triangle_index(i, j)] *= shortening;
+        if (!TWO_EQUATIONS_RARELY(j < 1u)) {
+            p[two_equations_triangle_index(0u, j)] *= shortening;
         }
+        p[two_equations_triangle_index(j, j)] *= shortening;
         if (!(s->mean_weight > TWO_EQUATIONS_YOUNG)) {
             two_equations_count(&s->bounded);
             return TWO_EQUATIONS_BOUNDED;

@@ -88,9 +88,13 @@ def test_cortex_m0plus_timings():
 def test_known_words_rule_paths_out():
     twice = "ldr r2, [r0, #4]; cmp r2, #0; bne 1f; vsqrt.f32 s0, s0;"
     twice += "1: cmp r2, #1; bne 2f; vsqrt.f32 s0, s0; 2: movs r0, #7"
-    elf, core = assembled({"twice": twice}, "cortex-m4f").elf, CORES["cortex-m4f"]
-    assert longest_paths(elf, core, "twice") == {7: 2 + 16 + 16 + 1 + 3}
-    assert longest_paths(elf, core, "twice", 1, [{4: 0}, {4: 1}]) == {7: 2 + 16 + 4 + 1 + 3}
+    counted = "cmp r1, #2; bne 2f; 1: subs r1, #1; bne 1b; 2: movs r0, #7"
+    elf = assembled({"twice": twice, "ranges": twice.replace("bne", "bhi"), "counted": counted}, "cortex-m4f").elf
+    core = CORES["cortex-m4f"]
+    assert longest_paths(elf, core, "ranges") == {7: 2 + 16 + 16 + 1 + 3}
+    assert longest_paths(elf, core, "twice") == {7: 2 + 16 + 4 + 1 + 3}
+    assert longest_paths(elf, core, "counted") == {7: 2 + 4 + 2 + 1 + 3}
+    assert longest_paths(elf, core, "ranges", 1, [{4: 1}, {4: 2}]) == {7: 2 + 16 + 4 + 1 + 3}
 
 
 FEATURES = {
