@@ -165,6 +165,14 @@ def test_standard_errors_match_the_scatter_behind_a_prefilter(forgetting):
     assert "bias" not in " ".join(result.findings)
 
 
+def test_rows_gated_to_zero_behind_a_prefilter_do_not_pass_for_a_perfect_fit():
+    spec = TRACKING.replace(model={"prefilter": {"a": [1, -0.7]}}, guard={"bound": "none"})
+    is_on = (np.arange(2400) < 2000)[:, None]
+    x, y = is_on * rich(2400), is_on[:, 0] * response(rich(2400))
+    working, gated = (run(inputs(spec, columns(x[:rows], y[:rows]))).survey for rows in (2000, 2400))
+    assert (gated.standard_errors > working.standard_errors).all()
+
+
 def test_collapse():
     x = rich(3000)
     assert "set estimator.forgetting" in findings(plain(), x, response(x, jump_at=2000))

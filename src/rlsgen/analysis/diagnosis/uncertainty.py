@@ -26,6 +26,7 @@ class Uncertainty:
         self._unbatched = np.zeros((0, m, n))
         self._gram, self._single, self._batched = np.zeros((n, n)), np.zeros((m, n, n)), np.zeros((m, n, n))
         self._squares, self._counts, self._used = [np.zeros(m)], [0], [0]
+        self._usual_size = 0.0
         self._variances: list[Array] = []
         self._held: list[Array] = []
 
@@ -34,7 +35,10 @@ class Uncertainty:
         self.whiteness.add(np.where(is_settled[:, None, None], innovation, np.nan))
         phi, innovation = phi[is_settled], innovation[is_settled]
         self._squares[-1] += np.square(innovation).sum(axis=(0, 1))
-        self._counts[-1] += int(np.count_nonzero(phi.any(axis=2) | innovation.any(axis=2)))
+        # Rows that a model gates off carry no noise, and neither does the prefilter's fading memory of earlier ones.
+        sizes = np.abs(np.concatenate([phi, innovation], axis=2)).max(axis=2)
+        self._usual_size = max(self._usual_size, float(np.median(sizes[sizes > 0])) if sizes.any() else 0)
+        self._counts[-1] += int(np.count_nonzero(sizes > self._spec.real.epsilon * self._usual_size))
         self._used[-1] += used
         flat = phi.reshape(-1, phi.shape[-1])
         self._gram += flat.T @ flat
