@@ -865,8 +865,8 @@ static void small_arx_factor_reorder(float *p)
     small_arx_factor_to_root(p, w);
     for (size_t row = 6u; row > 0u; row--) {
         for (size_t k = 0u; k < 7u; k++) {
-            const float above = w[((row - 1u) * 7u) + k];
-            w[((row - 1u) * 7u) + k] = w[(row * 7u) + k];
+            const float above = w[(((row - 1u)) * 7u) + k];
+            w[(((row - 1u)) * 7u) + k] = w[(row * 7u) + k];
             w[(row * 7u) + k] = above;
         }
     }

@@ -17,6 +17,7 @@ pytestmark = needs("gcc")
 
 HEADERS = {
     "c2000/stdint.h": "typedef __UINT16_TYPE__ uint16_t; typedef __UINT32_TYPE__ uint32_t;\n"
+    "typedef __UINT16_TYPE__ uint_least8_t;\n"
     "typedef __UINT64_TYPE__ uint64_t;\n#define UINT_LEAST8_MAX 65535u\n#define UINT32_MAX 0xFFFFFFFFu\n",
     "c2000/math.h": "float sqrtf(float); double sqrt(double);\n",
 }
