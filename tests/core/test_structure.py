@@ -23,6 +23,8 @@ SWITCHES = ("copies_vectors", "copies_columns", "keeps_row", "anchors", "special
 def one_change(schedule):
     yield from (replace(schedule, **{name: not getattr(schedule, name)}) for name in SWITCHES)
     yield from (replace(schedule, loads_in_a_row=0), replace(schedule, axes_per_pass=1))
+    # As beyond 32 parameters, where an index can be a sum.
+    yield replace(schedule, unrolled=frozenset({"kernel"}), indices_per_pass=2)
     for work in ("kernel", "vector", "square", "light cube", "cube"):
         yield replace(schedule, unrolled=schedule.unrolled ^ {work})
 
@@ -33,6 +35,7 @@ def one_change(schedule):
         plain(3, forgetting=0.98, ridge=0.1),
         plain(3, form="standard", forgetting=0.98, guard={"bound": "spectral"}),
         plain(6, drift=1e-4),
+        pytest.param(plain(5, forgetting=0.9, guard={"bound": "spectral", "condition_max": 2}), marks=pytest.mark.slow),
         *(pytest.param(random_spec(seed), marks=pytest.mark.slow) for seed in range(8)),
     ],
 )
