@@ -69,7 +69,7 @@ extern "C" {
 /* Bit flags; 0 is nominal. Flags outside the fault mask are routine. */
 typedef uint32_t clipped_status_t;
 #define CLIPPED_REJECTED   0x01u /* Not finite or too large: the sample was not used. */
-#define CLIPPED_WARMING_UP 0x02u /* The delay lines are filling: the sample was not used. */
+#define CLIPPED_WARMING_UP 0x02u /* Delay lines fill, or a filter settles: the sample was not used. */
 #define CLIPPED_BOUNDED    0x04u /* The covariance reached its bound: excitation is poor. */
 #define CLIPPED_REPAIRED   0x08u /* A damaged covariance was rebuilt or, with REJECTED, theta restarted. */
 #define CLIPPED_FROZEN     0x10u /* The estimator is frozen: the sample was not used. */

@@ -82,7 +82,7 @@ extern "C" {
 /* Bit flags; 0 is nominal. Flags outside the fault mask are routine. */
 typedef uint32_t small_arx_status_t;
 #define SMALL_ARX_REJECTED   0x01u /* Not finite or too large: the sample was not used. */
-#define SMALL_ARX_WARMING_UP 0x02u /* The delay lines are filling: the sample was not used. */
+#define SMALL_ARX_WARMING_UP 0x02u /* Delay lines fill, or a filter settles: the sample was not used. */
 #define SMALL_ARX_BOUNDED    0x04u /* The covariance reached its bound: excitation is poor. */
 #define SMALL_ARX_REPAIRED   0x08u /* A damaged covariance was rebuilt or, with REJECTED, theta restarted. */
 #define SMALL_ARX_FROZEN     0x10u /* The estimator is frozen: the sample was not used. */
